@@ -1,0 +1,2 @@
+//! The library side of the benchmark.
+fn main() {}

@@ -1,0 +1,1 @@
+//! Delta Lake snapshots, commits and maintenance on any object store.

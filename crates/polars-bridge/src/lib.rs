@@ -1,0 +1,1 @@
+//! Scan, write and change Delta Lake tables with Polars.

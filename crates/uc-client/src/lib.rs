@@ -1,0 +1,1 @@
+//! A Unity Catalog client: sign-in, listing, credential vending and catalog commits.

@@ -1,0 +1,1 @@
+//! Read, write and maintain Delta Lake tables in Unity Catalog with Polars.

@@ -1,0 +1,2 @@
+//! Project chores: ci, interop, bench.
+fn main() {}
