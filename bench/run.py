@@ -1,0 +1,126 @@
+"""Time ucp and the library beside their peers, and check that all give the same answer."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+
+from datasets import dataset
+from engines import ENGINES, PEERS, EngineFailed, can_do
+from harness.environment import installed, isolate
+from harness.process import unwind_on_terminate
+from measure import Result, measure
+from places import Disk, Place, SlowS3
+from report import markdown
+from workloads import WORKLOADS, Workload
+
+
+def main() -> int:
+    args = parse_args()
+    isolate()
+    unwind_on_terminate()
+    results: dict[str, dict[str, Result]] = {}
+    faults: list[str] = []
+    with ExitStack() as stack:
+        place = open_place(stack, args)
+        for workload in args.workloads:
+            if workload.operation == "sync" and args.latency is None:
+                print("SKIPPED sync: it needs --latency", file=sys.stderr)
+                continue
+            results[workload.name] = race(workload, place, args, faults)
+
+    targets = args.latency is None and args.scale == 1
+    print(conditions(args), markdown(results, targets=targets), *faults, sep="\n\n")
+    return 1 if faults else 0
+
+
+def race(
+    workload: Workload, place: Place, args: argparse.Namespace, faults: list[str]
+) -> dict[str, Result]:
+    """Each engine's median run. They take turns, so that a slow spell of the machine hits all."""
+    source = dataset(workload.table, args.scale)
+    input_ = dataset(workload.input, args.scale) if workload.input else None
+    runs: dict[str, list[Result]] = {name: [] for name in args.engines if can_do(name, workload)}
+    for _ in range(args.runs):
+        for engine in list(runs):
+            print(f"{workload.name}: {engine}", file=sys.stderr)
+            try:
+                runs[engine].append(measure(engine, workload, place, source, input_))
+            except EngineFailed as error:
+                faults.append(f"FAILED {workload.name}, {engine}: {error}")
+                del runs[engine]
+    faults.extend(f"ANSWERS DIFFER in {workload.name}: {camp}" for camp in disagreements(runs))
+    return {
+        engine: sorted(results, key=lambda result: result.seconds)[len(results) // 2]
+        for engine, results in runs.items()
+    }
+
+
+def disagreements(runs: Mapping[str, list[Result]]) -> Iterator[str]:
+    camps = defaultdict(set)
+    for engine, results in runs.items():
+        for result in results:
+            camps[result.answer].add(engine)
+    if len(camps) > 1:
+        for answer, engines in camps.items():
+            yield f"{', '.join(sorted(engines))} gave {answer:.500}"
+
+
+def open_place(stack: ExitStack, args: argparse.Namespace) -> Place:
+    # Hard links need the copies on the same file system as the cached data.
+    data = installed("bench-data")
+    data.mkdir(exist_ok=True)
+    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=data)))
+    if args.latency is None:
+        return Disk(scratch)
+    return SlowS3(scratch, stack, args.latency / 1000, args.scale)
+
+
+def conditions(args: argparse.Namespace) -> str:
+    where = "disk" if args.latency is None else f"S3 with {args.latency:g} ms added to each request"
+    peers = ", ".join(f"{peer} {version(peer)}" for peer in PEERS if peer in args.engines)
+    return (
+        f"TPC-H scale {args.scale:g} on {where}; median of {args.runs};"
+        f" {os.cpu_count()} {platform.machine()} cores; {peers or 'no peers'}."
+        " `ucp` is measured as a whole process, and the peers without their imports."
+    )
+
+
+def parse_args() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
+    add = parser.add_argument
+    add("filters", nargs="*", metavar="WORKLOAD", help=f"part of: {', '.join(WORKLOADS)}")
+    add("--scale", type=float, default=1, help="TPC-H scale factor, 0.01 or more (default: 1)")
+    add("--runs", type=int, default=3, help="runs to take the median of (default: 3)")
+    add("--engines", type=lambda names: names.split(","), default=ENGINES, help=",".join(ENGINES))
+    add(
+        "--latency",
+        type=float,
+        nargs="?",
+        const=30,
+        metavar="MS",
+        help="use a local S3 server and delay each request by this much (30 if not given)",
+    )
+    args = parser.parse_args()
+    if args.runs < 1 or args.scale < 0.01:
+        parser.error("--runs must be at least 1, and --scale at least 0.01")
+    if unknown := set(args.engines) - set(ENGINES):
+        parser.error(f"no engine is called {', '.join(unknown)}")
+    if unmatched := [part for part in args.filters if not any(part in name for name in WORKLOADS)]:
+        parser.error(f"no workload matches {', '.join(unmatched)}")
+    args.workloads = [
+        workload
+        for name, workload in WORKLOADS.items()
+        if any(part in name for part in args.filters or [""])
+    ]
+    return args
+
+
+if __name__ == "__main__":
+    sys.exit(main())
