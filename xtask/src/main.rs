@@ -1,2 +1,56 @@
-//! Project chores: ci, interop, bench.
-fn main() {}
+//! Project chores. This crate installs tools and sequences commands; the servers, the interop
+//! suite and the benchmark's driver are Python, in `interop/` and `bench/`.
+
+mod bench;
+mod cache;
+mod ci;
+mod interop;
+mod project;
+mod tools;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use crate::project::Project;
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  ci                     every check that a change must pass
+  interop [PYTEST ARGS]  test ucp against real servers and other engines
+  interop --serve        keep those servers up for work by hand
+  bench [ARGS]           time ucp and the library beside their peers (see bench --help)
+
+environment:
+  UC_POLARS_CACHE  where tools and data are kept (default: $XDG_CACHE_HOME/uc-polars)
+  UCP              a ucp binary for interop or bench to use instead of building one
+  UC_BENCH         the same for bench's uc-bench binary";
+
+fn main() -> ExitCode {
+    // Nearly every error is a failed command that has said why, so a backtrace is only noise.
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    let project = Project::open()?;
+    match args.as_slice() {
+        ["ci"] => ci::run(&project),
+        ["interop", "--serve"] => interop::serve(&project),
+        ["interop", pytest_args @ ..] => interop::test(&project, pytest_args),
+        ["bench", args @ ..] => bench::run(&project, args),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("unknown command\n\n{USAGE}"),
+    }
+}

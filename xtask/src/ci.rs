@@ -1,0 +1,70 @@
+//! Every check that a change must pass, quickest first.
+
+use std::env;
+
+use anyhow::{Result, ensure};
+
+use crate::project::Project;
+use crate::{interop, tools};
+
+/// Each crate, and the families of crates that its users must not have to compile.
+const LAYERS: [(&str, &[&str]); 2] =
+    [("uc-client", &["polars", "arrow"]), ("delta-ops", &["polars"])];
+
+pub fn run(project: &Project) -> Result<()> {
+    project.cargo("fmt --all --check").run()?;
+    check_layers(project)?;
+    check_python(project)?;
+    project.cargo("clippy --workspace --all-targets -- -D warnings").run()?;
+    project.cargo("run --example quickstart").run()?;
+    project.cargo("test --workspace").run()?;
+    score_conformance(project)?;
+    interop::test(project, &[])
+}
+
+fn check_layers(project: &Project) -> Result<()> {
+    for (package, families) in LAYERS {
+        let tree = project.cargo("tree --all-features --edges normal,build --prefix none");
+        let tree = tree.args(["--package", package]).read()?;
+        let found = crates_of(&tree, families);
+        ensure!(found.is_empty(), "{package} must not depend on {}", found.join(", "));
+    }
+    Ok(())
+}
+
+fn crates_of<'a>(tree: &'a str, families: &[&str]) -> Vec<&'a str> {
+    tree.lines()
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|name| families.iter().any(|family| name.starts_with(family)))
+        .collect()
+}
+
+fn check_python(project: &Project) -> Result<()> {
+    for check in ["ruff check", "ruff format --check", "mypy"] {
+        tools::python(project)?.arg("-m").args(check.split(' ')).run()?;
+    }
+    Ok(())
+}
+
+/// The corpus is other projects' test data, so it lies beside the checkout and not in it.
+fn score_conformance(project: &Project) -> Result<()> {
+    let scorer = project.root.join("../shared/conformance/score.py");
+    if !scorer.exists() {
+        ensure!(env::var_os("CI").is_none(), "CI needs {}", scorer.display());
+        eprintln!("SKIPPED the conformance corpus: there is no {}", scorer.display());
+        return Ok(());
+    }
+    let score = tools::python(project)?.arg(scorer).args(["cli", "--no-changes"]);
+    Ok(score.env("UCP", interop::ucp(project)?).run()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_a_family_by_crate_name_and_not_by_path() {
+        let tree = "uc-client v0.1.0 (/src/uc-polars/uc-client)\narrow-array v59.0.0\nurl v2.5.0";
+        assert_eq!(crates_of(tree, &["polars", "arrow"]), ["arrow-array"]);
+    }
+}
