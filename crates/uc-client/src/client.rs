@@ -72,9 +72,7 @@ impl Client {
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client")
-            .field("url", &self.url().as_str())
-            .finish_non_exhaustive()
+        f.debug_struct("Client").field("url", &self.url().as_str()).finish_non_exhaustive()
     }
 }
 
@@ -132,16 +130,11 @@ impl ClientBuilder {
     pub fn build(self) -> Result<Client> {
         let endpoint = Endpoint::parse(&self.url)?;
         let mut headers = HeaderMap::new();
-        let agent = [&[USER_AGENT.to_owned()], self.products.as_slice()]
-            .concat()
-            .join(" ");
+        let agent = [&[USER_AGENT.to_owned()], self.products.as_slice()].concat().join(" ");
         let agent = header_value("User-Agent", &agent)?;
         headers.insert(header::USER_AGENT, agent.clone());
         if let Some(id) = self.workspace_id.as_deref().or(endpoint.workspace_id()) {
-            headers.insert(
-                "x-databricks-workspace-id",
-                header_value("workspace id", id)?,
-            );
+            headers.insert("x-databricks-workspace-id", header_value("workspace id", id)?);
         }
         Ok(Client(Arc::new(Shared {
             signer: Signer::new(self.auth, &endpoint, self.allow_http)?,
@@ -170,9 +163,6 @@ impl fmt::Debug for ClientBuilder {
 }
 
 fn header_value(what: &str, text: &str) -> Result<HeaderValue> {
-    HeaderValue::from_str(text).map_err(|_| {
-        Error::config(format!(
-            "the {what} {text:?} cannot be sent in an HTTP header"
-        ))
-    })
+    HeaderValue::from_str(text)
+        .map_err(|_| Error::config(format!("the {what} {text:?} cannot be sent in an HTTP header")))
 }

@@ -17,18 +17,12 @@ impl Environment {
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        Self {
-            variables,
-            home: dirs::home_dir(),
-        }
+        Self { variables, home: dirs::home_dir() }
     }
 
     /// No variables and no home directory.
     pub fn empty() -> Self {
-        Self {
-            variables: BTreeMap::new(),
-            home: None,
-        }
+        Self { variables: BTreeMap::new(), home: None }
     }
 
     /// Sets a variable.

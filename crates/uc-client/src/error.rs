@@ -17,10 +17,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// holds a token or a key. Messages are complete without their sources.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
-#[allow(
-    missing_docs,
-    reason = "the fields are the same throughout, and described above"
-)]
+#[allow(missing_docs, reason = "the fields are the same throughout, and described above")]
 pub enum Error {
     /// The text is not a name that Unity Catalog allows.
     #[error("{name:?} is not a valid name: {reason}")]
@@ -38,11 +35,7 @@ pub enum Error {
     #[error(
         "{object}: no such {missing}; check the name, and that you are allowed to see it ({reply})"
     )]
-    NotFound {
-        object: String,
-        missing: ObjectKind,
-        reply: Box<Refusal>,
-    },
+    NotFound { object: String, missing: ObjectKind, reply: Box<Refusal> },
 
     /// The name is taken.
     #[error("{object} already exists; use it, drop it or choose another name ({reply})")]
@@ -68,11 +61,7 @@ pub enum Error {
 
     /// The caller lacks a grant.
     #[error("{object}: access is denied; ask its owner for {needs} ({reply})")]
-    Denied {
-        object: String,
-        needs: &'static str,
-        reply: Box<Refusal>,
-    },
+    Denied { object: String, needs: &'static str, reply: Box<Refusal> },
 
     /// The metastore vends no credentials to engines outside Databricks.
     #[error(
@@ -100,10 +89,7 @@ pub enum Error {
 
     /// The table's files are closed to other engines, whatever the caller's grants.
     #[error("{object}: {reason}")]
-    NoDirectAccess {
-        object: String,
-        reason: NoDirectAccess,
-    },
+    NoDirectAccess { object: String, reason: NoDirectAccess },
 
     /// The server was still throttling when the retries ran out.
     #[error(
@@ -113,12 +99,7 @@ pub enum Error {
 
     /// No reply came, and the retries ran out.
     #[error("{object}: cannot reach {host}: {cause}; {remedy}")]
-    Unreachable {
-        object: String,
-        host: String,
-        cause: String,
-        remedy: &'static str,
-    },
+    Unreachable { object: String, host: String, cause: String, remedy: &'static str },
 
     /// The server kept failing until the retries ran out.
     #[error("{object}: the server is failing; try again later ({reply})")]
@@ -166,10 +147,7 @@ pub enum Error {
 impl Error {
     /// Whether the same call may well succeed later, and is safe to repeat.
     pub fn is_transient(&self) -> bool {
-        matches!(
-            self,
-            Self::Throttled { .. } | Self::Unreachable { .. } | Self::Unavailable { .. }
-        )
+        matches!(self, Self::Throttled { .. } | Self::Unreachable { .. } | Self::Unavailable { .. })
     }
 
     /// What the server said, if this error is its answer.
@@ -201,18 +179,11 @@ impl Error {
     }
 
     pub(crate) fn bad_reply(object: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self::BadReply {
-            object: object.into(),
-            reason: reason.into(),
-        }
+        Self::BadReply { object: object.into(), reason: reason.into() }
     }
 
     pub(crate) fn sign_in(method: &'static str, reason: impl Into<String>) -> Self {
-        Self::SignIn {
-            method,
-            reason: reason.into(),
-            source: None,
-        }
+        Self::SignIn { method, reason: reason.into(), source: None }
     }
 }
 

@@ -89,10 +89,7 @@ impl SchemaName {
 
     /// The name of a table in this schema.
     pub fn table(&self, table: impl AsRef<str>) -> Result<TableName> {
-        Ok(TableName {
-            schema: self.clone(),
-            table: checked(table.as_ref())?.into(),
-        })
+        Ok(TableName { schema: self.clone(), table: checked(table.as_ref())?.into() })
     }
 
     pub(crate) fn encoded(&self) -> String {
@@ -130,11 +127,7 @@ impl fmt::Display for TableName {
 
 impl fmt::Display for SchemaName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!(
-            "{}.{}",
-            quoted(&self.catalog),
-            quoted(&self.schema)
-        ))
+        f.pad(&format!("{}.{}", quoted(&self.catalog), quoted(&self.schema)))
     }
 }
 
@@ -232,10 +225,7 @@ fn invalid(name: &str, reason: &'static str) -> Error {
 }
 
 fn quoted(part: &str) -> String {
-    if part
-        .chars()
-        .all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'))
-    {
+    if part.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-')) {
         part.to_owned()
     } else {
         format!("`{}`", part.replace('`', "``"))

@@ -44,11 +44,7 @@ struct Lease<T> {
 impl<T> Default for Renewing<T> {
     fn default() -> Self {
         Self {
-            state: Mutex::new(State {
-                lease: None,
-                fetches: 0,
-                failure: None,
-            }),
+            state: Mutex::new(State { lease: None, fetches: 0, failure: None }),
             turn: tokio::sync::Mutex::new(()),
         }
     }
@@ -65,10 +61,7 @@ impl<T: Expires> Renewing<T> {
             if let Some(fresh) = state.value_before(|lease| lease.renew_at) {
                 return Ok(fresh);
             }
-            (
-                state.fetches,
-                state.value_before(|lease| lease.usable_until),
-            )
+            (state.fetches, state.value_before(|lease| lease.usable_until))
         };
         let _turn = match (self.turn.try_lock(), usable) {
             (Ok(turn), _) => turn,
@@ -90,9 +83,7 @@ impl<T: Expires> Renewing<T> {
 
     /// Forgets a value that a server refused, unless it was already replaced.
     pub fn discard(&self, refused: &Arc<T>) {
-        self.state()
-            .lease
-            .take_if(|lease| Arc::ptr_eq(&lease.value, refused));
+        self.state().lease.take_if(|lease| Arc::ptr_eq(&lease.value, refused));
     }
 
     fn state(&self) -> MutexGuard<'_, State<T>> {

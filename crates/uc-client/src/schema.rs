@@ -47,9 +47,7 @@ impl ColumnInfo {
                     c.partition_index.is_none() && c.name.to_lowercase() == name.to_lowercase()
                 })
                 .ok_or_else(|| {
-                    invalid(format!(
-                        "partition column {name:?} is not in it, or is named twice"
-                    ))
+                    invalid(format!("partition column {name:?} is not in it, or is named twice"))
                 })?;
             column.partition_index = Some(index);
         }
@@ -67,11 +65,7 @@ fn column(field: &Value, position: i32) -> Result<ColumnInfo> {
     };
     Ok(ColumnInfo {
         name: name(field)?.to_owned(),
-        type_name: Some(if type_name == "VOID" {
-            "NULL".to_owned()
-        } else {
-            type_name
-        }),
+        type_name: Some(if type_name == "VOID" { "NULL".to_owned() } else { type_name }),
         type_text: Some(type_text(data_type)?),
         type_json: Some(field.to_string()),
         type_precision: decimal.map(|(precision, _)| precision),
@@ -117,19 +111,14 @@ fn member_text(field: &Value) -> Result<String> {
 }
 
 fn decimal(text: &str) -> Option<(i32, i32)> {
-    let (precision, scale) = text
-        .strip_prefix("decimal(")?
-        .strip_suffix(')')?
-        .split_once(',')?;
+    let (precision, scale) = text.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
     Some((precision.trim().parse().ok()?, scale.trim().parse().ok()?))
 }
 
 /// Walks types only: a field's metadata is the user's, and may hold any key.
 fn respell(data_type: &Value, to: Spelling, depth: usize) -> Result<Value> {
     if depth > MAX_SCHEMA_DEPTH {
-        return Err(invalid(format!(
-            "types nest more than {MAX_SCHEMA_DEPTH} deep"
-        )));
+        return Err(invalid(format!("types nest more than {MAX_SCHEMA_DEPTH} deep")));
     }
     let Value::Object(entries) = data_type else {
         return Ok(data_type.clone());
@@ -137,10 +126,9 @@ fn respell(data_type: &Value, to: Spelling, depth: usize) -> Result<Value> {
     let mut respelled = Map::new();
     for (key, value) in entries {
         let value = match value {
-            Value::Array(fields) if key == "fields" => fields
-                .iter()
-                .map(|field| respell_field(field, to, depth))
-                .collect::<Result<_>>()?,
+            Value::Array(fields) if key == "fields" => {
+                fields.iter().map(|field| respell_field(field, to, depth)).collect::<Result<_>>()?
+            }
             _ => respell(value, to, depth + 1)?,
         };
         let key = match (KEYS.iter().find(|(log, api)| key == log || key == api), to) {
@@ -170,19 +158,13 @@ fn kind(data_type: &Value) -> Result<&str> {
 }
 
 fn name(field: &Value) -> Result<&str> {
-    field["name"]
-        .as_str()
-        .ok_or_else(|| invalid("a field has no name"))
+    field["name"].as_str().ok_or_else(|| invalid("a field has no name"))
 }
 
 fn fields(data_type: &Value) -> Result<&Vec<Value>> {
-    data_type["fields"]
-        .as_array()
-        .ok_or_else(|| invalid("a struct has no list of fields"))
+    data_type["fields"].as_array().ok_or_else(|| invalid("a struct has no list of fields"))
 }
 
 fn invalid(reason: impl Into<String>) -> Error {
-    Error::InvalidSchema {
-        reason: reason.into(),
-    }
+    Error::InvalidSchema { reason: reason.into() }
 }

@@ -55,11 +55,7 @@ pub(crate) fn describe(error: &serde_json::Error) -> String {
     } else if error.is_data() {
         "a value has an unexpected type".to_owned()
     } else {
-        format!(
-            "it is not valid JSON (line {}, column {})",
-            error.line(),
-            error.column()
-        )
+        format!("it is not valid JSON (line {}, column {})", error.line(), error.column())
     }
 }
 

@@ -55,9 +55,8 @@ impl DatabricksCli {
             fail("`databricks auth token` printed no token; install a current version of the CLI")
         })?;
         let token = Token::new(printed.access_token);
-        let expiry = printed
-            .expiry
-            .and_then(|text| chrono::DateTime::parse_from_rfc3339(&text).ok());
+        let expiry =
+            printed.expiry.and_then(|text| chrono::DateTime::parse_from_rfc3339(&text).ok());
         Ok(match expiry {
             Some(expiry) => token.expires_at(expiry.into()),
             None => token,
@@ -81,9 +80,7 @@ impl DatabricksCli {
                 "cannot run {}: {error}; install the CLI, set DATABRICKS_CLI_PATH, or give a token",
                 self.program.display()
             ))),
-            Err(_) => Err(fail(format!(
-                "`databricks auth token` did not finish in {limit:?}"
-            ))),
+            Err(_) => Err(fail(format!("`databricks auth token` did not finish in {limit:?}"))),
         }
     }
 }

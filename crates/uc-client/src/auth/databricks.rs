@@ -21,10 +21,7 @@ const KEYS: [(&str, &str); 12] = [
     ("azure_client_id", "ARM_CLIENT_ID"),
     ("azure_client_secret", "ARM_CLIENT_SECRET"),
     ("azure_environment", "ARM_ENVIRONMENT"),
-    (
-        "azure_workspace_resource_id",
-        "DATABRICKS_AZURE_RESOURCE_ID",
-    ),
+    ("azure_workspace_resource_id", "DATABRICKS_AZURE_RESOURCE_ID"),
     ("auth_type", "DATABRICKS_AUTH_TYPE"),
     ("workspace_id", "DATABRICKS_WORKSPACE_ID"),
     ("databricks_cli_path", "DATABRICKS_CLI_PATH"),
@@ -32,12 +29,8 @@ const KEYS: [(&str, &str); 12] = [
 
 /// With any of these set, the file is read only if a profile is named. The `ARM_` variables are
 /// not among them, because Terraform users set those for other ends.
-const DIRECT: [&str; 4] = [
-    "DATABRICKS_HOST",
-    "DATABRICKS_TOKEN",
-    "DATABRICKS_CLIENT_ID",
-    "DATABRICKS_CLIENT_SECRET",
-];
+const DIRECT: [&str; 4] =
+    ["DATABRICKS_HOST", "DATABRICKS_TOKEN", "DATABRICKS_CLIENT_ID", "DATABRICKS_CLIENT_SECRET"];
 
 /// Each `auth_type` that needs no naming, and the keys that imply it.
 const IMPLIED: [(&str, &[&str]); 3] = [
@@ -83,14 +76,8 @@ impl DatabricksConfig {
     /// Reads the variables, and under them a profile: `profile`, else `DATABRICKS_CONFIG_PROFILE`,
     /// else the file's default unless the variables name a host or a credential.
     pub fn load(env: &Environment, profile: Option<&str>) -> Result<Self> {
-        let values = KEYS
-            .iter()
-            .filter_map(|(key, name)| Some((*key, env.get(name)?.into())));
-        let mut config = Self {
-            values: values.collect(),
-            profile: None,
-            env: env.clone(),
-        };
+        let values = KEYS.iter().filter_map(|(key, name)| Some((*key, env.get(name)?.into())));
+        let mut config = Self { values: values.collect(), profile: None, env: env.clone() };
         let named = profile.or(env.get("DATABRICKS_CONFIG_PROFILE"));
         if named.is_some() || DIRECT.iter().all(|name| env.get(name).is_none()) {
             config.add_profile(named)?;
@@ -128,16 +115,12 @@ impl DatabricksConfig {
         let host = endpoint.root().host_str().unwrap_or_default();
         match self.auth_type()? {
             Some("pat") => Ok(Auth::token(self.require("token")?)),
-            Some("oauth-m2m") => Ok(Auth::oauth_m2m(
-                self.require("client_id")?,
-                self.require("client_secret")?,
-            )),
+            Some("oauth-m2m") => {
+                Ok(Auth::oauth_m2m(self.require("client_id")?, self.require("client_secret")?))
+            }
             Some("azure-client-secret") => self.entra().map(Auth::entra),
             Some("databricks-cli") => Ok(self.cli(endpoint)),
-            None if DATABRICKS_DOMAINS
-                .iter()
-                .any(|domain| host.ends_with(domain)) =>
-            {
+            None if DATABRICKS_DOMAINS.iter().any(|domain| host.ends_with(domain)) => {
                 Ok(self.cli(endpoint))
             }
             None => Ok(Auth::none()),
@@ -151,9 +134,8 @@ impl DatabricksConfig {
         if let Some(chosen) = self.get("auth_type") {
             return Ok(Some(chosen));
         }
-        let implied = IMPLIED
-            .iter()
-            .filter(|(_, keys)| keys.iter().any(|key| self.get(key).is_some()));
+        let implied =
+            IMPLIED.iter().filter(|(_, keys)| keys.iter().any(|key| self.get(key).is_some()));
         let implied: Vec<&str> = implied.map(|(auth_type, _)| *auth_type).collect();
         if implied.len() > 1 {
             return Err(Error::config(format!(
@@ -188,9 +170,7 @@ impl DatabricksConfig {
             None => ("--host", endpoint.root().origin().ascii_serialization()),
         };
         let program = self.get("databricks_cli_path").map(PathBuf::from);
-        Auth(Method::Cli(DatabricksCli::new(
-            program, flag, value, &self.env,
-        )))
+        Auth(Method::Cli(DatabricksCli::new(program, flag, value, &self.env)))
     }
 
     fn add_profile(&mut self, named: Option<&str>) -> Result<()> {
@@ -215,11 +195,7 @@ impl DatabricksConfig {
             .filter(|name| !name.is_empty()));
         let name = named.unwrap_or("DEFAULT");
         let Some(section) = file.section(Some(name)) else {
-            return if named.is_some() {
-                Err(no_profile(&path, &file, name))
-            } else {
-                Ok(())
-            };
+            return if named.is_some() { Err(no_profile(&path, &file, name)) } else { Ok(()) };
         };
         if self.host().is_none() && section.contains_key("host") {
             self.profile = Some(name.to_owned());
@@ -238,10 +214,8 @@ impl DatabricksConfig {
 
     fn require(&self, key: &str) -> Result<&str> {
         self.get(key).ok_or_else(|| {
-            let variable = KEYS
-                .iter()
-                .find(|(known, _)| *known == key)
-                .map_or(key, |(_, name)| name);
+            let variable =
+                KEYS.iter().find(|(known, _)| *known == key).map_or(key, |(_, name)| name);
             Error::config(format!(
                 "the Databricks configuration has no {key}; set {variable}, or {key} in the profile"
             ))
@@ -258,24 +232,16 @@ fn read(path: &Path) -> Result<Ini> {
     };
     let text = std::fs::read_to_string(path).map_err(|error| fail(error.to_string()))?;
     // Secrets and Windows paths hold quotes and backslashes that mean only themselves.
-    let options = ParseOption {
-        enabled_quote: false,
-        enabled_escape: false,
-        ..ParseOption::default()
-    };
+    let options =
+        ParseOption { enabled_quote: false, enabled_escape: false, ..ParseOption::default() };
     Ini::load_from_str_opt(text.trim_start_matches('\u{feff}'), options)
         .map_err(|error| fail(format!("line {} is not valid", error.line)))
 }
 
 fn no_profile(path: &Path, file: &Ini, name: &str) -> Error {
     // An unclosed bracket makes a section's name of the lines after it, tokens and all.
-    let known = file
-        .sections()
-        .flatten()
-        .filter(|name| *name != "__settings__" && !name.contains('\n'));
+    let known =
+        file.sections().flatten().filter(|name| *name != "__settings__" && !name.contains('\n'));
     let known = known.collect::<Vec<_>>().join(", ");
-    Error::config(format!(
-        "{} has no profile {name:?}; its profiles are [{known}]",
-        path.display()
-    ))
+    Error::config(format!("{} has no profile {name:?}; its profiles are [{known}]", path.display()))
 }

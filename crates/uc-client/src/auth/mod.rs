@@ -27,10 +27,7 @@ pub struct Auth(Method);
 enum Method {
     None,
     Fixed(Secret),
-    OAuth {
-        client_id: String,
-        client_secret: Secret,
-    },
+    OAuth { client_id: String, client_secret: Secret },
     Entra(EntraPrincipal),
     Cli(DatabricksCli),
     Source(Arc<dyn TokenSource>),
@@ -49,10 +46,7 @@ impl Auth {
 
     /// A Databricks service principal, by OAuth machine-to-machine at the workspace.
     pub fn oauth_m2m(client_id: impl Into<String>, client_secret: impl Into<Secret>) -> Self {
-        Self(Method::OAuth {
-            client_id: client_id.into(),
-            client_secret: client_secret.into(),
-        })
+        Self(Method::OAuth { client_id: client_id.into(), client_secret: client_secret.into() })
     }
 
     /// A Microsoft Entra service principal.
@@ -64,12 +58,7 @@ impl Auth {
     /// `databricks auth token`, found through `DATABRICKS_CLI_PATH` or `PATH` in `env`.
     pub fn databricks_cli(profile: impl Into<String>, env: &Environment) -> Self {
         let program = env.get("DATABRICKS_CLI_PATH").map(PathBuf::from);
-        Self(Method::Cli(DatabricksCli::new(
-            program,
-            "--profile",
-            profile.into(),
-            env,
-        )))
+        Self(Method::Cli(DatabricksCli::new(program, "--profile", profile.into(), env)))
     }
 
     /// The caller's own source of tokens.
@@ -146,25 +135,16 @@ pub struct Token {
 impl Token {
     /// A token whose expiry is not known. It is asked for again every ten minutes.
     pub fn new(secret: impl Into<Secret>) -> Self {
-        Self {
-            secret: secret.into(),
-            expires_at: None,
-        }
+        Self { secret: secret.into(), expires_at: None }
     }
 
     /// Sets when the token expires.
     pub fn expires_at(self, time: SystemTime) -> Self {
-        Self {
-            expires_at: Some(time),
-            ..self
-        }
+        Self { expires_at: Some(time), ..self }
     }
 
     /// Sets how long from now the token lasts.
     pub fn expires_in(self, life: Duration) -> Self {
-        Self {
-            expires_at: SystemTime::now().checked_add(life),
-            ..self
-        }
+        Self { expires_at: SystemTime::now().checked_add(life), ..self }
     }
 }

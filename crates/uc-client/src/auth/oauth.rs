@@ -21,21 +21,13 @@ const DATABRICKS_RESOURCE: &str = "2ff814a6-3304-4ab8-85cb-cd0e6f879c1d";
 
 /// Each value of `ARM_ENVIRONMENT`, with its authority and its management resource.
 const CLOUDS: [(&str, &str, &str); 3] = [
-    (
-        "public",
-        "https://login.microsoftonline.com",
-        "https://management.core.windows.net/",
-    ),
+    ("public", "https://login.microsoftonline.com", "https://management.core.windows.net/"),
     (
         "usgovernment",
         "https://login.microsoftonline.us",
         "https://management.core.usgovcloudapi.net/",
     ),
-    (
-        "china",
-        "https://login.chinacloudapi.cn",
-        "https://management.core.chinacloudapi.cn/",
-    ),
+    ("china", "https://login.chinacloudapi.cn", "https://management.core.chinacloudapi.cn/"),
 ];
 
 /// A Microsoft Entra service principal with a client secret.
@@ -77,27 +69,18 @@ impl EntraPrincipal {
                     "the Azure environment {cloud:?} is not public, usgovernment or china"
                 ))
             })?;
-        Ok(Self {
-            management_resource,
-            ..self.with_authority(authority)
-        })
+        Ok(Self { management_resource, ..self.with_authority(authority) })
     }
 
     /// Signs in at this URL instead of `https://login.microsoftonline.com`.
     pub fn with_authority(self, url: impl Into<String>) -> Self {
-        Self {
-            authority: url.into(),
-            ..self
-        }
+        Self { authority: url.into(), ..self }
     }
 
     /// Names the workspace's Azure resource, for a principal that has a role on it in Azure but is
     /// not yet a member. Requests then carry a management token too.
     pub fn with_workspace_resource_id(self, id: impl Into<String>) -> Self {
-        Self {
-            workspace_resource_id: Some(id.into()),
-            ..self
-        }
+        Self { workspace_resource_id: Some(id.into()), ..self }
     }
 
     pub(super) fn workspace_resource_id(&self) -> Option<&str> {
@@ -107,13 +90,9 @@ impl EntraPrincipal {
     pub(super) fn token_url(&self) -> Result<Url> {
         let tenant = &self.tenant_id;
         let valid = tenant.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && tenant
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_'));
+            && tenant.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_'));
         if !valid {
-            return Err(Error::config(
-                "the Entra tenant must be a tenant id or a domain name",
-            ));
+            return Err(Error::config("the Entra tenant must be a tenant id or a domain name"));
         }
         Ok(Endpoint::parse(&self.authority)?.url(&format!("/{tenant}/oauth2/token")))
     }
@@ -133,14 +112,8 @@ impl EntraPrincipal {
             ("client_secret", self.client_secret.expose()),
             ("resource", resource),
         ];
-        let grant = Grant {
-            method: ENTRA,
-            url: self.token_url()?,
-            secret: &self.client_secret,
-        };
-        grant
-            .request(transport, |request| request.form(&form))
-            .await
+        let grant = Grant { method: ENTRA, url: self.token_url()?, secret: &self.client_secret };
+        grant.request(transport, |request| request.form(&form)).await
     }
 }
 
@@ -152,16 +125,10 @@ pub(super) async fn machine_token(
     secret: &Secret,
 ) -> Result<Token> {
     let form = [("grant_type", "client_credentials"), ("scope", "all-apis")];
-    let grant = Grant {
-        method: M2M,
-        url: endpoint.url("/oidc/v1/token"),
-        secret,
-    };
+    let grant = Grant { method: M2M, url: endpoint.url("/oidc/v1/token"), secret };
     grant
         .request(transport, |request| {
-            request
-                .basic_auth(client_id, Some(secret.expose()))
-                .form(&form)
+            request.basic_auth(client_id, Some(secret.expose())).form(&form)
         })
         .await
 }
@@ -239,10 +206,7 @@ impl Grant<'_> {
             Error::Unavailable { object, reply }
         } else {
             let advice = "check the URL, the client id and that the secret has not expired";
-            Error::sign_in(
-                self.method,
-                format!("{} refused; {advice} ({reply})", self.url),
-            )
+            Error::sign_in(self.method, format!("{} refused; {advice} ({reply})", self.url))
         }
     }
 
@@ -251,14 +215,10 @@ impl Grant<'_> {
         let in_form: String =
             url::form_urlencoded::byte_serialize(self.secret.expose().as_bytes()).collect();
         let built = request.try_clone().and_then(|request| request.build().ok());
-        let basic = built
-            .as_ref()
-            .and_then(|request| request.headers().get(AUTHORIZATION)?.to_str().ok());
+        let basic =
+            built.as_ref().and_then(|request| request.headers().get(AUTHORIZATION)?.to_str().ok());
         let basic = basic.map(|value| Secret::from(value.trim_start_matches("Basic ")));
-        basic
-            .into_iter()
-            .chain([self.secret.clone(), in_form.into()])
-            .collect()
+        basic.into_iter().chain([self.secret.clone(), in_form.into()]).collect()
     }
 
     fn object(&self) -> String {

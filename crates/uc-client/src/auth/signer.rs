@@ -32,11 +32,7 @@ impl Signer {
         if let Method::Entra(principal) = &auth.0 {
             require_tls(&principal.token_url()?, allow_http)?;
         }
-        Ok(Self {
-            auth,
-            endpoint: endpoint.clone(),
-            current: Renewing::default(),
-        })
+        Ok(Self { auth, endpoint: endpoint.clone(), current: Renewing::default() })
     }
 
     pub async fn bearer(&self, transport: &Transport) -> Result<Option<Arc<Bearer>>> {
@@ -44,10 +40,7 @@ impl Signer {
             return Ok(None);
         }
         // Boxed because signing in is rare, and would otherwise swell the future of every call.
-        self.current
-            .get(|| Box::pin(self.fetch(transport)))
-            .await
-            .map(Some)
+        self.current.get(|| Box::pin(self.fetch(transport))).await.map(Some)
     }
 
     /// Forgets a token that the catalog refused, and says whether a different one can be had.
@@ -62,10 +55,9 @@ impl Signer {
         let token = match &self.auth.0 {
             Method::None => return Ok(bearer),
             Method::Fixed(token) => Token::new(token.clone()),
-            Method::OAuth {
-                client_id,
-                client_secret,
-            } => oauth::machine_token(transport, &self.endpoint, client_id, client_secret).await?,
+            Method::OAuth { client_id, client_secret } => {
+                oauth::machine_token(transport, &self.endpoint, client_id, client_secret).await?
+            }
             Method::Entra(principal) => {
                 if let Some(id) = principal.workspace_resource_id() {
                     let token = principal.management_token(transport).await?;

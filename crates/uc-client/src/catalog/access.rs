@@ -110,10 +110,7 @@ impl TableInfo {
     /// table otherwise.
     pub fn location_for(&self, access: Access) -> Result<Url> {
         self.direct_access(access)
-            .map_err(|reason| Error::NoDirectAccess {
-                object: self.label(),
-                reason,
-            })?;
+            .map_err(|reason| Error::NoDirectAccess { object: self.label(), reason })?;
         parse_location(self.storage_location.as_deref().unwrap_or_default())
             .map_err(|reason| Error::bad_reply(self.label(), reason))
     }
@@ -127,10 +124,7 @@ impl TableInfo {
 
     fn readable(&self) -> Result<(), NoDirectAccess> {
         let capable = self.capability(READ_CAPABILITY);
-        let has_location = self
-            .storage_location
-            .as_ref()
-            .is_some_and(|url| !url.is_empty());
+        let has_location = self.storage_location.as_ref().is_some_and(|url| !url.is_empty());
         let is_masked =
             self.row_filter.is_some() || self.columns.iter().any(|column| column.mask.is_some());
         Err(match (&self.table_type, &self.data_source_format) {
@@ -165,27 +159,18 @@ impl TableInfo {
 
     /// `None` if the server sends no manifest, as the open-source one does not.
     fn capability(&self, name: &str) -> Option<bool> {
-        let capabilities = self
-            .securable_kind_manifest
-            .as_ref()?
-            .capabilities
-            .as_ref()?;
+        let capabilities = self.securable_kind_manifest.as_ref()?.capabilities.as_ref()?;
         Some(capabilities.iter().any(|capability| capability == name))
     }
 
     fn is_pipeline(&self) -> bool {
-        matches!(
-            self.table_type,
-            Some(TableType::MaterializedView | TableType::StreamingTable)
-        )
+        matches!(self.table_type, Some(TableType::MaterializedView | TableType::StreamingTable))
     }
 
     /// Databricks gives its managed Iceberg tables the format `DELTA`, and only their kind tells.
     fn is_iceberg(&self) -> bool {
-        let in_manifest = self
-            .securable_kind_manifest
-            .as_ref()
-            .and_then(|m| m.securable_kind.as_ref());
+        let in_manifest =
+            self.securable_kind_manifest.as_ref().and_then(|m| m.securable_kind.as_ref());
         let mut kinds = self.securable_kind.iter().chain(in_manifest);
         self.data_source_format == Some(DataFormat::Iceberg)
             || kinds.any(|kind| {
@@ -196,10 +181,7 @@ impl TableInfo {
 
 /// The open-source server may give a local location as a bare path.
 pub(crate) fn parse_location(text: &str) -> Result<Url, String> {
-    let url = if text.starts_with('/') {
-        Url::from_file_path(text).ok()
-    } else {
-        Url::parse(text).ok()
-    };
+    let url =
+        if text.starts_with('/') { Url::from_file_path(text).ok() } else { Url::parse(text).ok() };
     url.ok_or_else(|| format!("the storage location {text:?} is not a URL"))
 }

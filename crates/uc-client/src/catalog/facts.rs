@@ -7,10 +7,7 @@ use crate::http::{Call, Subject};
 use crate::{Client, Error, Result};
 
 /// Where Databricks and the open-source server say who is calling.
-const WHO_AM_I: [&str; 2] = [
-    "/api/2.0/preview/scim/v2/Me",
-    "/api/1.0/unity-control/scim2/Me",
-];
+const WHO_AM_I: [&str; 2] = ["/api/2.0/preview/scim/v2/Me", "/api/1.0/unity-control/scim2/Me"];
 
 #[derive(Default)]
 pub(crate) struct ServerFacts {
@@ -28,9 +25,7 @@ impl Client {
     pub async fn current_user(&self) -> Option<String> {
         let asking = self.0.facts.user.get_or_try_init(|| async {
             for path in WHO_AM_I {
-                let call = self
-                    .get(path, Subject::other("the current user"))
-                    .without_retries();
+                let call = self.get(path, Subject::other("the current user")).without_retries();
                 if let Some(user) = optional_text(call, "userName").await? {
                     return Ok(Some(user));
                 }
@@ -43,10 +38,7 @@ impl Client {
     /// The cloud region of the metastore, which only Databricks tells.
     pub async fn metastore_region(&self) -> Result<Option<String>> {
         let ask = || {
-            optional_text(
-                self.get("metastore_summary", Subject::other("the metastore")),
-                "region",
-            )
+            optional_text(self.get("metastore_summary", Subject::other("the metastore")), "region")
         };
         self.0.facts.region.get_or_try_init(ask).await.cloned()
     }
@@ -55,10 +47,7 @@ impl Client {
 /// One field of a reply that a server is free to refuse.
 async fn optional_text(call: Call, key: &str) -> Result<Option<String>> {
     match call.json::<Value>().await {
-        Ok(reply) => Ok(reply[key]
-            .as_str()
-            .filter(|text| !text.is_empty())
-            .map(str::to_owned)),
+        Ok(reply) => Ok(reply[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned)),
         Err(error) if error.is_transient() || matches!(error, Error::SignIn { .. }) => Err(error),
         Err(_) => Ok(None),
     }

@@ -116,11 +116,7 @@ impl TableInfo {
 
     /// Whether its commits go through the catalog, so that the log alone may be behind.
     pub fn is_catalog_managed(&self) -> bool {
-        let feature = |key| {
-            self.properties
-                .get(key)
-                .is_some_and(|value| value == "supported")
-        };
+        let feature = |key| self.properties.get(key).is_some_and(|value| value == "supported");
         feature("delta.feature.catalogManaged") || feature("delta.feature.catalogOwned-preview")
     }
 

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::http::Call;
 use crate::limits::{MAX_EMPTY_PAGES, MAX_PAGES};
@@ -17,6 +17,9 @@ struct Page<T> {
     #[serde(alias = "catalogs", alias = "schemas", alias = "tables")]
     entries: Option<Vec<T>>,
     next_page_token: Option<String>,
+    /// An empty page is `{}`, so an error sent with a 200 would otherwise read as "no tables".
+    #[serde(alias = "error_code")]
+    error: Option<IgnoredAny>,
 }
 
 /// The entries of every page. A page is fetched when the one before it is used up.
@@ -58,16 +61,14 @@ impl Pager {
             call = call.query("page_token", token);
         }
         let page: Page<T> = call.json().await?;
+        if page.error.is_some() {
+            return Err(call.unusable("it is an error, sent as if it were a page".to_owned()));
+        }
         let entries = page.entries.unwrap_or_default();
-        self.empty_pages = if entries.is_empty() {
-            self.empty_pages + 1
-        } else {
-            0
-        };
+        self.empty_pages = if entries.is_empty() { self.empty_pages + 1 } else { 0 };
         // An empty token, if sent back, would ask for the first page again.
         self.token = page.next_page_token.filter(|token| !token.is_empty());
-        self.check_progress()
-            .map_err(|reason| call.unusable(reason))?;
+        self.check_progress().map_err(|reason| call.unusable(reason))?;
         Ok(entries)
     }
 
@@ -78,9 +79,7 @@ impl Pager {
         if !self.seen.insert(self.hasher.hash_one(token)) {
             Err("the listing repeats a page, and would never end".to_owned())
         } else if self.seen.len() >= MAX_PAGES {
-            Err(format!(
-                "the listing has more than the limit of {MAX_PAGES} pages"
-            ))
+            Err(format!("the listing has more than the limit of {MAX_PAGES} pages"))
         } else if self.empty_pages > MAX_EMPTY_PAGES {
             Err(format!(
                 "the listing has more than the limit of {MAX_EMPTY_PAGES} empty pages in a row"

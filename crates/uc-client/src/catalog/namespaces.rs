@@ -45,9 +45,7 @@ impl Client {
 
     /// One catalog.
     pub async fn get_catalog(&self, name: &str) -> Result<CatalogInfo> {
-        self.get(&catalog_path(name)?, Subject::catalog(name))
-            .json()
-            .await
+        self.get(&catalog_path(name)?, Subject::catalog(name)).json().await
     }
 
     /// Creates a catalog.
@@ -56,11 +54,7 @@ impl Client {
         name: &str,
         options: &NamespaceOptions,
     ) -> Result<CatalogInfo> {
-        let call = self.post(
-            "catalogs",
-            Subject::catalog(name),
-            options.body(checked(name)?),
-        );
+        let call = self.post("catalogs", Subject::catalog(name), options.body(checked(name)?));
         call.needs("CREATE CATALOG on the metastore").json().await
     }
 
@@ -75,21 +69,14 @@ impl Client {
         if let Err(error) = checked(catalog) {
             return stream::iter([Err(error)]).boxed();
         }
-        let call = self
-            .get("schemas", Subject::catalog(catalog))
-            .query("catalog_name", catalog);
+        let call = self.get("schemas", Subject::catalog(catalog)).query("catalog_name", catalog);
         let catalog = catalog.to_owned();
-        list(call)
-            .map_ok(move |schema: SchemaInfo| schema.within(&catalog))
-            .boxed()
+        list(call).map_ok(move |schema: SchemaInfo| schema.within(&catalog)).boxed()
     }
 
     /// One schema.
     pub async fn get_schema(&self, name: &SchemaName) -> Result<SchemaInfo> {
-        let schema: SchemaInfo = self
-            .get(&schema_path(name), Subject::schema(name))
-            .json()
-            .await?;
+        let schema: SchemaInfo = self.get(&schema_path(name), Subject::schema(name)).json().await?;
         Ok(schema.within(name.catalog()))
     }
 

@@ -35,18 +35,13 @@ impl Client {
             .query("schema_name", schema.schema())
             .query("include_manifest_capabilities", "true");
         let schema = schema.clone();
-        list(call)
-            .map_ok(move |table: TableInfo| table.within(&schema))
-            .boxed()
+        list(call).map_ok(move |table: TableInfo| table.within(&schema)).boxed()
     }
 
     /// One table. The catalog is asked every time, so a lost grant is noticed.
     pub async fn get_table(&self, name: &TableName) -> Result<TableInfo> {
         let call = self.get(&table_path(name), Subject::table(name));
-        let table: TableInfo = call
-            .query("include_manifest_capabilities", "true")
-            .json()
-            .await?;
+        let table: TableInfo = call.query("include_manifest_capabilities", "true").json().await?;
         Ok(table.within(name.schema_name()))
     }
 
@@ -78,9 +73,7 @@ impl Client {
 
     /// Drops a table. An external table's files stay; a managed table's are the catalog's to delete.
     pub async fn drop_table(&self, name: &TableName) -> Result<()> {
-        self.delete(&table_path(name), Subject::table(name))
-            .done()
-            .await
+        self.delete(&table_path(name), Subject::table(name)).done().await
     }
 }
 

@@ -72,12 +72,7 @@ pub(crate) struct CredentialCache(Cache<CredentialScope, Arc<Renewing<Credential
 
 impl Default for CredentialCache {
     fn default() -> Self {
-        Self(
-            Cache::builder()
-                .max_capacity(MAX_CACHED_CREDENTIALS)
-                .time_to_idle(IDLE_LIFE)
-                .build(),
-        )
+        Self(Cache::builder().max_capacity(MAX_CACHED_CREDENTIALS).time_to_idle(IDLE_LIFE).build())
     }
 }
 
@@ -93,8 +88,7 @@ impl Client {
     /// It is cached, and renewed five minutes before it expires, or halfway through a life shorter
     /// than ten. However many callers want it at once, the catalog is asked once.
     pub async fn credential(&self, scope: &CredentialScope) -> Result<Arc<Credential>> {
-        self.credential_in(&self.0.credentials.slot(scope), scope)
-            .await
+        self.credential_in(&self.0.credentials.slot(scope), scope).await
     }
 
     pub(crate) async fn credential_in(
@@ -107,21 +101,14 @@ impl Client {
 
     async fn vend(&self, scope: &CredentialScope) -> Result<Credential> {
         match &scope.0 {
-            Target::Table {
-                name,
-                id,
-                access,
-                catalog_managed_at,
-            } => {
+            Target::Table { name, id, access, catalog_managed_at } => {
                 // A server can close the classic route for these tables, or lack the other one.
                 if let Some(location) = catalog_managed_at {
                     let call = self.get(
                         &format!("{}/credentials", delta::table_path(name)),
                         Subject::table(name),
                     );
-                    let call = call
-                        .query("operation", access.operation())
-                        .needs(access.needs());
+                    let call = call.query("operation", access.operation()).needs(access.needs());
                     match vend_delta(call, location).await {
                         Err(Error::Unsupported { .. }) => {}
                         Ok(credential) if lacks_keys(&credential, location) => {}
@@ -139,16 +126,14 @@ impl Client {
                 let body = json!({ "url": url, "operation": access.operation() });
                 let subject = Subject::other(scope.label());
                 vend_classic(
-                    self.post("temporary-path-credentials", subject, body)
-                        .needs(access.needs()),
+                    self.post("temporary-path-credentials", subject, body).needs(access.needs()),
                 )
                 .await
             }
             Target::Staging { name, id, location } => {
                 let path = format!("delta/v1/staging-tables/{}/credentials", encode(id));
                 vend_delta(
-                    self.get(&path, Subject::table(name))
-                        .needs(delta::CREATE_GRANTS),
+                    self.get(&path, Subject::table(name)).needs(delta::CREATE_GRANTS),
                     location,
                 )
                 .await
@@ -158,18 +143,12 @@ impl Client {
 }
 
 async fn vend_classic(call: Call) -> Result<Credential> {
-    Ok(call
-        .effect(Effect::Repeatable)
-        .json::<ClassicReply>()
-        .await?
-        .into())
+    Ok(call.effect(Effect::Repeatable).json::<ClassicReply>().await?.into())
 }
 
 async fn vend_delta(call: Call, location: &str) -> Result<Credential> {
     let reply: DeltaReply = call.json().await?;
-    reply
-        .credential_for(location)
-        .map_err(|reason| call.unusable(reason))
+    reply.credential_for(location).map_err(|reason| call.unusable(reason))
 }
 
 /// The Delta API has no way to carry R2's keys or Azure's bearer tokens.

@@ -30,15 +30,9 @@ impl From<ClassicReply> for Credential {
         let kinds = [
             reply.aws_temp_credentials.map(CredentialKind::S3),
             reply.r2_temp_credentials.map(CredentialKind::R2),
-            reply
-                .azure_user_delegation_sas
-                .map(|sas| CredentialKind::AzureSas(sas.token)),
-            reply
-                .azure_aad
-                .map(|aad| CredentialKind::AzureBearer(aad.token)),
-            reply
-                .gcp_oauth_token
-                .map(|gcp| CredentialKind::GcsBearer(gcp.token)),
+            reply.azure_user_delegation_sas.map(|sas| CredentialKind::AzureSas(sas.token)),
+            reply.azure_aad.map(|aad| CredentialKind::AzureBearer(aad.token)),
+            reply.gcp_oauth_token.map(|gcp| CredentialKind::GcsBearer(gcp.token)),
         ];
         credential(kinds, reply.expiration_time)
     }
@@ -65,17 +59,10 @@ struct DeltaCredential {
 impl DeltaReply {
     /// The credential with the longest prefix that covers `location`.
     pub fn credential_for(&self, location: &str) -> Result<Credential, String> {
-        let covering = self
-            .storage_credentials
-            .iter()
-            .filter(|entry| entry.covers(location));
+        let covering = self.storage_credentials.iter().filter(|entry| entry.covers(location));
         match covering.max_by_key(|entry| entry.prefix.len()) {
             Some(entry) => Ok(entry.credential()),
-            None if self
-                .storage_credentials
-                .iter()
-                .all(|entry| entry.config.is_empty()) =>
-            {
+            None if self.storage_credentials.iter().all(|entry| entry.config.is_empty()) => {
                 Ok(credential([], None))
             }
             None => Err(format!(
@@ -93,15 +80,15 @@ impl DeltaCredential {
 
     fn credential(&self) -> Credential {
         let get = |key: &str| self.config.get(key).cloned().flatten();
-        let s3 = get("s3.access-key-id")
-            .zip(get("s3.secret-access-key"))
-            .map(|(access_key_id, secret_access_key)| {
+        let s3 = get("s3.access-key-id").zip(get("s3.secret-access-key")).map(
+            |(access_key_id, secret_access_key)| {
                 CredentialKind::S3(S3Keys {
                     access_key_id,
                     secret_access_key,
                     session_token: get("s3.session-token"),
                 })
-            });
+            },
+        );
         let kinds = [
             s3,
             get("azure.sas-token").map(CredentialKind::AzureSas),
@@ -118,11 +105,7 @@ fn credential<const N: usize>(
     // Generated servers send 0 for a number that was never set.
     let expiry = expiry_ms.filter(|ms| *ms > 0).map(Duration::from_millis);
     Credential {
-        kind: kinds
-            .into_iter()
-            .flatten()
-            .next()
-            .unwrap_or(CredentialKind::None),
+        kind: kinds.into_iter().flatten().next().unwrap_or(CredentialKind::None),
         expires_at: expiry.and_then(|since_epoch| SystemTime::UNIX_EPOCH.checked_add(since_epoch)),
     }
 }

@@ -64,21 +64,9 @@ pub struct CredentialScope(pub(super) Target);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) enum Target {
-    Table {
-        name: TableName,
-        id: String,
-        access: Access,
-        catalog_managed_at: Option<String>,
-    },
-    Path {
-        url: String,
-        access: PathAccess,
-    },
-    Staging {
-        name: TableName,
-        id: String,
-        location: String,
-    },
+    Table { name: TableName, id: String, access: Access, catalog_managed_at: Option<String> },
+    Path { url: String, access: PathAccess },
+    Staging { name: TableName, id: String, location: String },
 }
 
 impl CredentialScope {
@@ -89,34 +77,19 @@ impl CredentialScope {
             .table_id
             .clone()
             .ok_or_else(|| Error::bad_reply(table.label(), "it gives no table id"))?;
-        let catalog_managed_at = table
-            .storage_location
-            .clone()
-            .filter(|_| table.is_catalog_managed());
-        Ok(Self(Target::Table {
-            name: table.full_name()?,
-            id,
-            access,
-            catalog_managed_at,
-        }))
+        let catalog_managed_at =
+            table.storage_location.clone().filter(|_| table.is_catalog_managed());
+        Ok(Self(Target::Table { name: table.full_name()?, id, access, catalog_managed_at }))
     }
 
     /// A table by its id, unchecked and through the classic API. The name is for errors.
     pub fn table_id(name: &TableName, id: impl Into<String>, access: Access) -> Self {
-        Self(Target::Table {
-            name: name.clone(),
-            id: id.into(),
-            access,
-            catalog_managed_at: None,
-        })
+        Self(Target::Table { name: name.clone(), id: id.into(), access, catalog_managed_at: None })
     }
 
     /// Everything under a path in an external location.
     pub fn path(url: &Url, access: PathAccess) -> Self {
-        Self(Target::Path {
-            url: wire::location(url),
-            access,
-        })
+        Self(Target::Path { url: wire::location(url), access })
     }
 
     /// A staged table, for reading and writing until it is registered.

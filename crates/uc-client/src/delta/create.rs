@@ -94,10 +94,7 @@ impl Client {
         if let Ok(credential) = staged.credentials.credential_for(&table.location_text)
             && !lacks_keys(&credential, &table.location_text)
         {
-            self.0
-                .credentials
-                .slot(&CredentialScope::staging(&table))
-                .set(credential);
+            self.0.credentials.slot(&CredentialScope::staging(&table)).set(credential);
         }
         Ok(table)
     }
@@ -130,10 +127,6 @@ impl Client {
             body["comment"] = json!(comment);
         }
         let path = format!("{}/tables", schema_path(name.schema_name()));
-        load::receive(
-            self.post(&path, Subject::table(name), body)
-                .needs(CREATE_GRANTS),
-        )
-        .await
+        load::receive(self.post(&path, Subject::table(name), body).needs(CREATE_GRANTS)).await
     }
 }

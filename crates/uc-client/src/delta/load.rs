@@ -79,9 +79,7 @@ impl Maintenance {
 impl LoadedTable {
     /// Whether the catalog lets this client do `work` on the table.
     pub fn allows(&self, work: Maintenance) -> bool {
-        self.allowed_maintenance
-            .iter()
-            .any(|allowed| allowed == work.as_str())
+        self.allowed_maintenance.iter().any(|allowed| allowed == work.as_str())
     }
 }
 
@@ -130,11 +128,9 @@ struct Metadata {
 impl Load {
     fn check(mut self) -> Result<LoadedTable, String> {
         self.commits.sort_by_key(|commit| commit.version);
-        let latest_version = self
-            .latest_table_version
-            .or(self.commits.last().map(|commit| commit.version));
-        self.commits
-            .retain(|commit| Some(commit.version) <= latest_version);
+        let latest_version =
+            self.latest_table_version.or(self.commits.last().map(|commit| commit.version));
+        self.commits.retain(|commit| Some(commit.version) <= latest_version);
         check_commits(&self.commits, latest_version)?;
         Ok(LoadedTable {
             table_id: self.metadata.table_uuid,
@@ -155,27 +151,18 @@ impl Load {
 
 /// A gap would give wrong rows, and a name with a directory in it could leave the table.
 fn check_commits(commits: &[Commit], latest: Option<u64>) -> Result<(), String> {
-    let contiguous = commits
-        .windows(2)
-        .all(|pair| pair[1].version - pair[0].version == 1);
-    if !contiguous
-        || commits
-            .last()
-            .is_some_and(|last| Some(last.version) != latest)
-    {
+    let contiguous = commits.windows(2).all(|pair| pair[1].version - pair[0].version == 1);
+    if !contiguous || commits.last().is_some_and(|last| Some(last.version) != latest) {
         return Err("its commits do not run without gaps up to the latest version".to_owned());
     }
     let is_plain = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
     };
     match commits.iter().find(|commit| !is_plain(&commit.file_name)) {
-        Some(commit) => Err(format!(
-            "the file of commit {} is not a plain file name",
-            commit.version
-        )),
+        Some(commit) => {
+            Err(format!("the file of commit {} is not a plain file name", commit.version))
+        }
         None => Ok(()),
     }
 }

@@ -26,16 +26,10 @@ pub struct Protocol {
     #[serde(deserialize_with = "wire::or_default")]
     pub min_writer_version: i32,
     /// The features that a reader must know.
-    #[serde(
-        deserialize_with = "wire::or_default",
-        skip_serializing_if = "Vec::is_empty"
-    )]
+    #[serde(deserialize_with = "wire::or_default", skip_serializing_if = "Vec::is_empty")]
     pub reader_features: Vec<String>,
     /// The features that a writer must know.
-    #[serde(
-        deserialize_with = "wire::or_default",
-        skip_serializing_if = "Vec::is_empty"
-    )]
+    #[serde(deserialize_with = "wire::or_default", skip_serializing_if = "Vec::is_empty")]
     pub writer_features: Vec<String>,
 }
 
@@ -43,23 +37,16 @@ impl Client {
     /// Whether the server offers the Delta API. A yes is remembered.
     pub async fn supports_delta_api(&self, catalog: &str) -> Result<bool> {
         let call = self
-            .get(
-                "delta/v1/config",
-                Subject::other(format!("catalog {catalog}")),
-            )
+            .get("delta/v1/config", Subject::other(format!("catalog {catalog}")))
             .query("catalog", checked(catalog)?)
             .query("protocol-versions", "1.0")
             .needs("USE CATALOG");
         let probe = || async { call.json::<IgnoredAny>().await.map(drop) };
         match self.0.facts.has_delta_api.get_or_try_init(probe).await {
             Ok(()) => Ok(true),
-            Err(
-                Error::Unsupported { .. }
-                | Error::NotFound {
-                    missing: ObjectKind::Other,
-                    ..
-                },
-            ) => Ok(false),
+            Err(Error::Unsupported { .. } | Error::NotFound { missing: ObjectKind::Other, .. }) => {
+                Ok(false)
+            }
             Err(error) => Err(error),
         }
     }
@@ -67,11 +54,7 @@ impl Client {
     /// Drops a table through the Delta API, or through the classic one on a server whose Delta API
     /// cannot drop.
     pub async fn drop_managed_table(&self, name: &TableName) -> Result<()> {
-        match self
-            .delete(&table_path(name), Subject::table(name))
-            .done()
-            .await
-        {
+        match self.delete(&table_path(name), Subject::table(name)).done().await {
             Err(Error::Unsupported { .. }) => self.drop_table(name).await,
             outcome => outcome,
         }
@@ -110,10 +93,7 @@ fn is_tracked_domain(name: &str) -> bool {
 fn tracked_domains(domains: &Domains) -> Domains {
     let mut tracked = domains.clone();
     tracked.retain(|name, _| is_tracked_domain(name));
-    for configuration in tracked
-        .values_mut()
-        .filter_map(serde_json::Value::as_object_mut)
-    {
+    for configuration in tracked.values_mut().filter_map(serde_json::Value::as_object_mut) {
         configuration
             .retain(|key, _| matches!(key.as_str(), "clusteringColumns" | "rowIdHighWaterMark"));
     }
@@ -121,17 +101,9 @@ fn tracked_domains(domains: &Domains) -> Domains {
 }
 
 fn schema_path(name: &SchemaName) -> String {
-    format!(
-        "delta/v1/catalogs/{}/schemas/{}",
-        encode(name.catalog()),
-        encode(name.schema())
-    )
+    format!("delta/v1/catalogs/{}/schemas/{}", encode(name.catalog()), encode(name.schema()))
 }
 
 pub(crate) fn table_path(name: &TableName) -> String {
-    format!(
-        "{}/tables/{}",
-        schema_path(name.schema_name()),
-        encode(name.table())
-    )
+    format!("{}/tables/{}", schema_path(name.schema_name()), encode(name.table()))
 }

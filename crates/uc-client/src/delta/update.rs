@@ -30,20 +30,12 @@ pub struct TableUpdate {
 impl TableUpdate {
     /// An update that applies only if the name still means the table with this id.
     pub fn new(table_id: impl Into<String>) -> Self {
-        Self {
-            table_id: table_id.into(),
-            etag: None,
-            schema: None,
-            actions: BTreeMap::new(),
-        }
+        Self { table_id: table_id.into(), etag: None, schema: None, actions: BTreeMap::new() }
     }
 
     /// Applies only if the table's metadata is still as it was loaded.
     pub fn assert_etag(self, etag: impl Into<String>) -> Self {
-        Self {
-            etag: Some(etag.into()),
-            ..self
-        }
+        Self { etag: Some(etag.into()), ..self }
     }
 
     /// Proposes a staged commit as the next version.
@@ -53,27 +45,17 @@ impl TableUpdate {
 
     /// Replaces the columns with a schema as the log has it: `schemaString`, parsed.
     pub fn set_columns(self, schema: Value) -> Self {
-        Self {
-            schema: Some(schema),
-            ..self
-        }
+        Self { schema: Some(schema), ..self }
     }
 
     /// Replaces the partition columns.
     pub fn set_partition_columns(self, columns: Vec<String>) -> Self {
-        self.action(
-            "set-partition-columns",
-            json!({ "partition-columns": columns }),
-        )
+        self.action("set-partition-columns", json!({ "partition-columns": columns }))
     }
 
     /// Sets these properties and keeps the others.
     pub fn set_properties(self, properties: Properties) -> Self {
-        self.action_on(
-            "set-properties",
-            "updates",
-            json!(without_derived(properties)),
-        )
+        self.action_on("set-properties", "updates", json!(without_derived(properties)))
     }
 
     /// Removes these properties.
@@ -95,11 +77,7 @@ impl TableUpdate {
     /// Sets domains, each to its parsed configuration. The catalog tracks only `delta.clustering`
     /// and `delta.rowTracking`.
     pub fn set_domain_metadata(self, domains: BTreeMap<String, Value>) -> Self {
-        self.action_on(
-            "set-domain-metadata",
-            "updates",
-            json!(tracked_domains(&domains)),
-        )
+        self.action_on("set-domain-metadata", "updates", json!(tracked_domains(&domains)))
     }
 
     /// Removes domains.
@@ -142,11 +120,8 @@ impl TableUpdate {
 
     fn body(&self) -> Result<Value> {
         let mut requirements = vec![json!({ "type": "assert-table-uuid", "uuid": self.table_id })];
-        requirements.extend(
-            self.etag
-                .iter()
-                .map(|etag| json!({ "type": "assert-etag", "etag": etag })),
-        );
+        requirements
+            .extend(self.etag.iter().map(|etag| json!({ "type": "assert-etag", "etag": etag })));
         let mut updates: Vec<Value> = self.actions.values().cloned().collect();
         if let Some(schema) = &self.schema {
             updates
@@ -157,11 +132,7 @@ impl TableUpdate {
 
     fn effect(&self) -> Effect {
         let only_reports = self.schema.is_none() && self.actions.keys().eq([&BACKFILL]);
-        if only_reports {
-            Effect::Repeatable
-        } else {
-            Effect::Commit
-        }
+        if only_reports { Effect::Repeatable } else { Effect::Commit }
     }
 }
 
@@ -190,10 +161,6 @@ impl Client {
         update: &TableUpdate,
     ) -> Result<LoadedTable> {
         let call = self.post(&table_path(name), Subject::table(name), update.body()?);
-        load::receive(
-            call.effect(update.effect())
-                .needs(Access::ReadWrite.needs()),
-        )
-        .await
+        load::receive(call.effect(update.effect()).needs(Access::ReadWrite.needs())).await
     }
 }

@@ -32,31 +32,19 @@ pub(crate) struct Subject {
 
 impl Subject {
     pub fn catalog(name: &str) -> Self {
-        Self {
-            kind: ObjectKind::Catalog,
-            label: format!("catalog {name}"),
-        }
+        Self { kind: ObjectKind::Catalog, label: format!("catalog {name}") }
     }
 
     pub fn schema(name: &SchemaName) -> Self {
-        Self {
-            kind: ObjectKind::Schema,
-            label: format!("schema {name}"),
-        }
+        Self { kind: ObjectKind::Schema, label: format!("schema {name}") }
     }
 
     pub fn table(name: &TableName) -> Self {
-        Self {
-            kind: ObjectKind::Table,
-            label: format!("table {name}"),
-        }
+        Self { kind: ObjectKind::Table, label: format!("table {name}") }
     }
 
     pub fn other(label: impl Into<String>) -> Self {
-        Self {
-            kind: ObjectKind::Other,
-            label: label.into(),
-        }
+        Self { kind: ObjectKind::Other, label: label.into() }
     }
 }
 
@@ -86,15 +74,11 @@ impl Client {
     }
 
     pub(crate) fn post(&self, path: &str, subject: Subject, body: Value) -> Call {
-        Call {
-            body: Some(body),
-            ..self.call(Method::POST, path, subject, Effect::Change)
-        }
+        Call { body: Some(body), ..self.call(Method::POST, path, subject, Effect::Change) }
     }
 
     pub(crate) fn delete(&self, path: &str, subject: Subject) -> Call {
-        self.call(Method::DELETE, path, subject, Effect::Change)
-            .needs("ownership or MANAGE")
+        self.call(Method::DELETE, path, subject, Effect::Change).needs("ownership or MANAGE")
     }
 
     fn call(&self, method: Method, path: &str, subject: Subject, effect: Effect) -> Call {
@@ -135,26 +119,17 @@ impl Call {
 
     /// For a question whose answer is not worth waiting for.
     pub fn without_retries(self) -> Self {
-        Self {
-            retries: false,
-            ..self
-        }
+        Self { retries: false, ..self }
     }
 
     /// Makes the call and decodes its reply.
     pub async fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        self.send()
-            .await?
-            .json()
-            .map_err(|reason| self.unusable(reason))
+        self.send().await?.json().map_err(|reason| self.unusable(reason))
     }
 
     /// Makes a call whose reply says nothing, and on the open-source server is not JSON.
     pub async fn done(&self) -> Result<()> {
-        self.send()
-            .await?
-            .refuse_web_page()
-            .map_err(|reason| self.unusable(reason))
+        self.send().await?.refuse_web_page().map_err(|reason| self.unusable(reason))
     }
 
     /// The error for a success that cannot be read, which may or may not have come from the catalog.
@@ -167,11 +142,8 @@ impl Call {
 
     async fn send(&self) -> Result<Reply> {
         let transport = &self.client.0.transport;
-        let mut backoff = Backoff::new(&if self.retries {
-            transport.retry.clone()
-        } else {
-            RetryPolicy::none()
-        });
+        let mut backoff =
+            Backoff::new(&if self.retries { transport.retry.clone() } else { RetryPolicy::none() });
         let mut may_renew = true;
         // Once a try may have taken effect, a later "already exists" could be our own doing.
         let mut doubt = None;
@@ -184,9 +156,7 @@ impl Call {
                 doubt = Some(cause(&failure.error));
             }
             let throttled = matches!(failure.error, Error::Throttled { .. });
-            let wait = failure
-                .may_repeat
-                .then(|| backoff.next(throttled, failure.retry_after));
+            let wait = failure.may_repeat.then(|| backoff.next(throttled, failure.retry_after));
             if let Some(wait) = wait.flatten() {
                 tracing::info!(error = %failure.error, ?wait, "retrying");
                 if transport.network.sleep(wait).await.is_ok() {
@@ -219,10 +189,7 @@ impl Call {
 
     async fn try_once(&self, bearer: Option<&Bearer>) -> Result<Reply, Failure> {
         let shared = &self.client.0;
-        let mut request = shared
-            .transport
-            .request(self.method.clone(), self.url.clone())
-            .await?;
+        let mut request = shared.transport.request(self.method.clone(), self.url.clone()).await?;
         request = request.headers(shared.headers.clone());
         if let Some(bearer) = bearer {
             request = request.headers(bearer.headers().clone());
@@ -230,11 +197,8 @@ impl Call {
         if let Some(body) = &self.body {
             request = request.json(body);
         }
-        let reply = shared
-            .transport
-            .exchange(request)
-            .await
-            .map_err(|fault| self.faulted(fault))?;
+        let reply =
+            shared.transport.exchange(request).await.map_err(|fault| self.faulted(fault))?;
         tracing::debug!(method = %self.method, path = self.url.path(), status = reply.status.as_u16(), "catalog call");
         Ok(reply)
     }
@@ -259,31 +223,18 @@ impl Call {
             Effect::Change => reply.status == StatusCode::SERVICE_UNAVAILABLE,
             Effect::Commit => false,
         };
-        Failure {
-            error,
-            may_have_applied,
-            may_repeat,
-            retry_after: reply.retry_after(),
-        }
+        Failure { error, may_have_applied, may_repeat, retry_after: reply.retry_after() }
     }
 
     fn unknown(&self, cause: String) -> Error {
-        Error::OutcomeUnknown {
-            object: self.subject.label.clone(),
-            cause,
-        }
+        Error::OutcomeUnknown { object: self.subject.label.clone(), cause }
     }
 }
 
 /// A failure before anything was sent to the catalog. Sign-in has done its own retrying.
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self {
-            error,
-            may_have_applied: false,
-            may_repeat: false,
-            retry_after: None,
-        }
+        Self { error, may_have_applied: false, may_repeat: false, retry_after: None }
     }
 }
 

@@ -21,24 +21,16 @@ impl Endpoint {
         let mut root = Url::parse(&format!("{scheme}{text}"))
             .map_err(|error| Error::config(format!("the server's URL is not valid: {error}")))?;
         if !matches!(root.scheme(), "http" | "https") {
-            return Err(Error::config(
-                "the server's URL must start with https:// or http://",
-            ));
+            return Err(Error::config("the server's URL must start with https:// or http://"));
         }
         if !root.username().is_empty() || root.password().is_some() {
             return Err(Error::config(
                 "the server's URL cannot hold a user or password; give a token instead",
             ));
         }
-        let workspace_id = root
-            .query_pairs()
-            .find(|(key, _)| key == "o")
-            .map(|(_, id)| id.into_owned());
-        let prefix = root
-            .path()
-            .trim_end_matches('/')
-            .trim_end_matches(API_PATH)
-            .to_owned();
+        let workspace_id =
+            root.query_pairs().find(|(key, _)| key == "o").map(|(_, id)| id.into_owned());
+        let prefix = root.path().trim_end_matches('/').trim_end_matches(API_PATH).to_owned();
         root.set_path(&prefix);
         root.set_query(None);
         root.set_fragment(None);

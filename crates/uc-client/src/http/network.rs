@@ -53,10 +53,7 @@ pub(crate) struct Timeouts {
 
 impl From<&RetryPolicy> for Timeouts {
     fn from(policy: &RetryPolicy) -> Self {
-        Self {
-            connect: policy.connect_timeout,
-            stall: policy.request_timeout,
-        }
+        Self { connect: policy.connect_timeout, stall: policy.request_timeout }
     }
 }
 
@@ -88,10 +85,7 @@ impl Network {
     pub fn with_ca_file(self, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let fail = |reason: &dyn fmt::Display| {
-            Error::config(format!(
-                "cannot use the CA file {}: {reason}",
-                path.display()
-            ))
+            Error::config(format!("cannot use the CA file {}: {reason}", path.display()))
         };
         let pem = std::fs::read(path).map_err(|error| fail(&error))?;
         let certificates = Certificate::from_pem_bundle(&pem).unwrap_or_default();
@@ -153,9 +147,7 @@ impl Network {
         }
         let settings = self.settings.clone();
         // Loading the system's roots reads and parses over a hundred files.
-        let building = self
-            .handle()?
-            .spawn_blocking(move || settings.build(timeouts));
+        let building = self.handle()?.spawn_blocking(move || settings.build(timeouts));
         let pool = building.await.map_err(stopped)??;
         Ok(pools.entry(timeouts).or_insert(pool).clone())
     }
@@ -171,22 +163,15 @@ impl Network {
         }
         let mut task = JoinSet::new();
         task.spawn_on(work, &handle);
-        task.join_next()
-            .await
-            .ok_or_else(no_runtime)?
-            .map_err(stopped)
+        task.join_next().await.ok_or_else(no_runtime)?.map_err(stopped)
     }
 
     pub(crate) async fn sleep(&self, wait: Duration) -> Result<()> {
-        self.run(async move { tokio::time::sleep(wait).await })
-            .await
+        self.run(async move { tokio::time::sleep(wait).await }).await
     }
 
     fn handle(&self) -> Result<Handle> {
-        let handle = self
-            .runtime()
-            .cloned()
-            .or_else(|| Handle::try_current().ok());
+        let handle = self.runtime().cloned().or_else(|| Handle::try_current().ok());
         handle.ok_or_else(no_runtime)
     }
 }
@@ -230,11 +215,7 @@ impl Settings {
                 .push(Proxy::https(url.expose())?.no_proxy(NoProxy::from_string(&self.no_proxy)));
         }
         if let Some(url) = &self.http_proxy {
-            let local = if self.proxy_is_explicit {
-                ""
-            } else {
-                NEVER_PROXIED
-            };
+            let local = if self.proxy_is_explicit { "" } else { NEVER_PROXIED };
             let hosts = format!("{},{local}", self.no_proxy);
             proxies.push(
                 Proxy::http(url.expose())?.no_proxy(NoProxy::from_string(hosts.trim_matches(','))),

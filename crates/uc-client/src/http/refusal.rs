@@ -48,11 +48,7 @@ pub(super) fn classify(call: &Call, raw: &Reply, secrets: &[Secret]) -> Error {
             || code.starts_with("nosuch") =>
         {
             let missing = missing(&code, &reply.message).unwrap_or(call.subject.kind);
-            Error::NotFound {
-                object,
-                missing,
-                reply,
-            }
+            Error::NotFound { object, missing, reply }
         }
         // A 404 with no code comes from a router, and must not pass for a table that is gone.
         404 | 405 | 501 => Error::Unsupported { object, reply },
@@ -73,19 +69,13 @@ pub(super) fn classify(call: &Call, raw: &Reply, secrets: &[Secret]) -> Error {
         _ if says("external use schema") => Error::MissingExternalUseSchema { object, reply },
         _ if says("external use location") => Error::MissingExternalUseLocation { object, reply },
         400 | 403 if says("user agent") => Error::UnregisteredWriter { object, reply },
-        _ if says("external write not allowed") => Error::NoDirectAccess {
-            object,
-            reason: NoDirectAccess::ManagedWithoutCatalogCommits,
-        },
-        _ if says("row filter") || says("column mask") => Error::NoDirectAccess {
-            object,
-            reason: NoDirectAccess::RowFilterOrMask,
-        },
-        403 => Error::Denied {
-            object,
-            needs: call.needs,
-            reply,
-        },
+        _ if says("external write not allowed") => {
+            Error::NoDirectAccess { object, reason: NoDirectAccess::ManagedWithoutCatalogCommits }
+        }
+        _ if says("row filter") || says("column mask") => {
+            Error::NoDirectAccess { object, reason: NoDirectAccess::RowFilterOrMask }
+        }
+        403 => Error::Denied { object, needs: call.needs, reply },
         _ if code.ends_with("notempty")
             || says("is not empty")
             || (code == "failedprecondition" && says("cannot delete")) =>
@@ -101,20 +91,13 @@ fn parse(reply: &Reply, secrets: &[Secret]) -> Refusal {
     let json: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
     let text = |value: &Value| value.as_str().map(|text| quote(text, secrets));
     let message = text(&json["message"]).or_else(|| text(&json["error"]["message"]));
-    let details = json["details"]
-        .as_array()
-        .map(Vec::as_slice)
-        .unwrap_or_default();
+    let details = json["details"].as_array().map(Vec::as_slice).unwrap_or_default();
     Refusal {
         status: reply.status.as_u16(),
         code: text(&json["error_code"])
             .or_else(|| text(&json["error"]["type"]))
             .unwrap_or_default(),
-        reasons: details
-            .iter()
-            .filter_map(|detail| text(&detail["reason"]))
-            .take(16)
-            .collect(),
+        reasons: details.iter().filter_map(|detail| text(&detail["reason"])).take(16).collect(),
         message: message.unwrap_or_else(|| {
             if reply.is_web_page() {
                 "a web page, perhaps from a proxy or a gateway".to_owned()
@@ -127,19 +110,15 @@ fn parse(reply: &Reply, secrets: &[Secret]) -> Refusal {
 
 /// Makes `TABLE_NOT_FOUND` and `TableNotFoundException` the same.
 fn squash(code: &str) -> String {
-    code.trim_end_matches("Exception")
-        .replace('_', "")
-        .to_lowercase()
+    code.trim_end_matches("Exception").replace('_', "").to_lowercase()
 }
 
 /// Everything that the reply says, in lower case and with spaces for separators.
 fn words(reply: &Refusal) -> String {
     let codes = format!("{} {}", reply.code, reply.reasons.join(" ")).replace('_', " ");
     // A table called `user_agent` or `row_filter` is not a reason, so the message keeps its underscores.
-    let message = reply
-        .message
-        .replace("User-Agent", "user agent")
-        .replace("EXTERNAL_USE_", "external use ");
+    let message =
+        reply.message.replace("User-Agent", "user agent").replace("EXTERNAL_USE_", "external use ");
     format!("{codes} {message}").to_lowercase()
 }
 

@@ -43,11 +43,7 @@ impl Default for RetryPolicy {
 impl RetryPolicy {
     /// One try for each request, with the default time-outs.
     pub fn none() -> Self {
-        Self {
-            max_retries: 0,
-            max_throttled_retries: 0,
-            ..Self::default()
-        }
+        Self { max_retries: 0, max_throttled_retries: 0, ..Self::default() }
     }
 }
 
@@ -77,10 +73,8 @@ impl Backoff {
         *count = count.checked_sub(1)?;
         // Jitter comes on top of `Retry-After`, so that callers throttled together return apart.
         let half = self.step / 2;
-        let wait = retry_after
-            .unwrap_or_default()
-            .max(half)
-            .saturating_add(half.mul_f64(fastrand::f64()));
+        let wait =
+            retry_after.unwrap_or_default().max(half).saturating_add(half.mul_f64(fastrand::f64()));
         self.step = self.step.saturating_mul(2).min(self.left.max_backoff);
         (self.started.elapsed().saturating_add(wait) <= self.left.max_elapsed).then_some(wait)
     }

@@ -51,10 +51,7 @@ impl Transport {
 
 async fn exchange(request: RequestBuilder) -> Result<Reply, Fault> {
     let mut response = request.send().await?;
-    if response
-        .content_length()
-        .is_some_and(|length| length > MAX_REPLY_BYTES as u64)
-    {
+    if response.content_length().is_some_and(|length| length > MAX_REPLY_BYTES as u64) {
         return Err(Fault::TooLarge);
     }
     let mut body = Vec::new();
@@ -65,11 +62,7 @@ async fn exchange(request: RequestBuilder) -> Result<Reply, Fault> {
         body.extend_from_slice(&chunk);
     }
     let headers = std::mem::take(response.headers_mut());
-    Ok(Reply {
-        status: response.status(),
-        headers,
-        body,
-    })
+    Ok(Reply { status: response.status(), headers, body })
 }
 
 impl From<reqwest::Error> for Fault {
@@ -102,10 +95,9 @@ impl Fault {
     pub fn cause(&self) -> String {
         match self {
             Self::NotSent(cause) | Self::Untrusted(cause) | Self::Lost(cause) => cause.clone(),
-            Self::TooLarge => format!(
-                "the reply is larger than the limit of {} MiB",
-                MAX_REPLY_BYTES >> 20
-            ),
+            Self::TooLarge => {
+                format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES >> 20)
+            }
         }
     }
 
@@ -156,9 +148,7 @@ impl Reply {
             return Duration::try_from_secs_f64(seconds).ok();
         }
         let date = chrono::DateTime::parse_from_rfc2822(value).ok()?;
-        SystemTime::from(date)
-            .duration_since(SystemTime::now())
-            .ok()
+        SystemTime::from(date).duration_since(SystemTime::now()).ok()
     }
 
     /// Whether the status says that the server, and not the request, is at fault.

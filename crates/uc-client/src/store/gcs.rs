@@ -39,9 +39,7 @@ fn credential(kind: &CredentialKind) -> Option<GcpCredential> {
     };
     // object_store panics on a value that cannot go in a header.
     HeaderValue::from_str(token.expose()).ok()?;
-    Some(GcpCredential {
-        bearer: token.expose().to_owned(),
-    })
+    Some(GcpCredential { bearer: token.expose().to_owned() })
 }
 
 impl ConfigKey for Key {

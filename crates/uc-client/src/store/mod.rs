@@ -40,15 +40,7 @@ impl Client {
         options: &StorageOptions,
     ) -> Result<Arc<dyn ObjectStore>> {
         let (network, retry) = (self.network(), self.retry_policy());
-        Plan {
-            location,
-            options,
-            network,
-            retry,
-            keys: Keys::Vended(self, scope),
-        }
-        .build()
-        .await
+        Plan { location, options, network, retry, keys: Keys::Vended(self, scope) }.build().await
     }
 }
 
@@ -62,15 +54,7 @@ pub async fn path_store(
     network: &Network,
     retry: &RetryPolicy,
 ) -> Result<Arc<dyn ObjectStore>> {
-    Plan {
-        location,
-        options,
-        network,
-        retry,
-        keys: Keys::Own(env),
-    }
-    .build()
-    .await
+    Plan { location, options, network, retry, keys: Keys::Own(env) }.build().await
 }
 
 /// All that goes into a store.
@@ -112,10 +96,7 @@ impl Plan<'_> {
 
     /// The location's bucket, without any password or signature that the URL holds.
     fn root(&self) -> String {
-        let (scheme, host) = (
-            self.location.scheme(),
-            self.location.host_str().unwrap_or_default(),
-        );
+        let (scheme, host) = (self.location.scheme(), self.location.host_str().unwrap_or_default());
         match self.location.username() {
             container if !container.is_empty() && self.location.password().is_none() => {
                 format!("{scheme}://{container}@{host}")
@@ -125,10 +106,6 @@ impl Plan<'_> {
     }
 
     fn invalid(&self, reason: impl std::fmt::Display) -> Error {
-        Error::config(format!(
-            "cannot open {}{}: {reason}",
-            self.root(),
-            self.location.path()
-        ))
+        Error::config(format!("cannot open {}{}: {reason}", self.root(), self.location.path()))
     }
 }

@@ -26,8 +26,7 @@ impl StorageOptions {
 
     /// Adds a setting in place.
     pub fn insert(&mut self, key: impl AsRef<str>, value: impl Into<Secret>) {
-        self.0
-            .insert(key.as_ref().to_ascii_lowercase(), value.into());
+        self.0.insert(key.as_ref().to_ascii_lowercase(), value.into());
     }
 
     /// Whether there are no settings.
@@ -46,19 +45,13 @@ impl StorageOptions {
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0
-            .iter()
-            .map(|(key, value)| (key.as_str(), value.expose()))
+        self.0.iter().map(|(key, value)| (key.as_str(), value.expose()))
     }
 }
 
 impl<K: AsRef<str>, V: Into<Secret>> FromIterator<(K, V)> for StorageOptions {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(settings: I) -> Self {
-        settings
-            .into_iter()
-            .fold(Self::new(), |options, (key, value)| {
-                options.with(key, value)
-            })
+        settings.into_iter().fold(Self::new(), |options, (key, value)| options.with(key, value))
     }
 }
 

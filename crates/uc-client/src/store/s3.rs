@@ -26,11 +26,8 @@ pub(super) async fn build(plan: &Plan<'_>) -> Result<Arc<dyn ObjectStore>> {
     // Conditional put comes first, so that an option can still turn it off.
     let mut builder = AmazonS3Builder::new().with_conditional_put(S3ConditionalPut::ETagMatch);
     for (key, value) in &settings.values {
-        if matches!(key, Key::AccessKeyId | Key::Token) && HeaderValue::from_str(value).is_err() {
-            return Err(plan.invalid(format!(
-                "{} holds a line break or a control character",
-                key.as_ref()
-            )));
+        if matches!(key, Key::AccessKeyId | Key::Token) {
+            plan.check_header(key, value)?;
         }
         if key.canonical() != Key::Endpoint {
             builder = builder.with_config(*key, value);
@@ -59,15 +56,10 @@ fn credential(kind: &CredentialKind) -> Option<AwsCredential> {
         return None;
     };
     let key_id = keys.access_key_id.expose();
-    let token = keys
-        .session_token
-        .as_ref()
-        .map(|token| token.expose())
-        .filter(|token| !token.is_empty());
+    let token =
+        keys.session_token.as_ref().map(|token| token.expose()).filter(|token| !token.is_empty());
     // object_store panics on a value that cannot go in a header.
-    HeaderValue::from_str(key_id)
-        .and(HeaderValue::from_str(token.unwrap_or_default()))
-        .ok()?;
+    HeaderValue::from_str(key_id).and(HeaderValue::from_str(token.unwrap_or_default())).ok()?;
     Some(AwsCredential {
         key_id: key_id.to_owned(),
         secret_key: keys.secret_access_key.expose().to_owned(),
@@ -82,14 +74,10 @@ struct Bucket<'a> {
 
 impl<'a> Bucket<'a> {
     fn locate(plan: &'a Plan<'_>, settings: &Settings<Key>) -> Result<Self> {
-        let endpoint = settings
-            .endpoint(plan, Key::S3Endpoint)?
-            .or(settings.endpoint(plan, Key::Endpoint)?);
+        let endpoint =
+            settings.endpoint(plan, Key::S3Endpoint)?.or(settings.endpoint(plan, Key::Endpoint)?);
         if plan.location.scheme() != "r2" {
-            return Ok(Self {
-                name: plan.bucket()?,
-                endpoint,
-            });
+            return Ok(Self { name: plan.bucket()?, endpoint });
         }
         let host = plan.location.host_str().unwrap_or_default();
         if plan.location.username().is_empty() || !host.ends_with(".r2.cloudflarestorage.com") {
@@ -98,10 +86,7 @@ impl<'a> Bucket<'a> {
             ));
         }
         let endpoint = endpoint.unwrap_or(format!("https://{}", plan.plain_name(host)?));
-        Ok(Self {
-            name: plan.plain_name(plan.location.username())?,
-            endpoint: Some(endpoint),
-        })
+        Ok(Self { name: plan.plain_name(plan.location.username())?, endpoint: Some(endpoint) })
     }
 
     /// No vended credential names a region. The metastore's comes last, because an external
@@ -110,10 +95,7 @@ impl<'a> Bucket<'a> {
         if plan.location.scheme() == "r2" {
             return Ok("auto".to_owned());
         }
-        if let Some(region) = settings
-            .get(Key::Region)
-            .or(settings.get(Key::DefaultRegion))
-        {
+        if let Some(region) = settings.get(Key::Region).or(settings.get(Key::DefaultRegion)) {
             return Ok(region.to_owned());
         }
         let region = match (self.announced_region(plan, settings).await?, plan.keys) {
@@ -139,12 +121,7 @@ impl<'a> Bucket<'a> {
             let mut request = HttpRequest::new(HttpRequestBody::empty());
             *request.method_mut() = Method::HEAD;
             *request.uri_mut() = url.parse().map_err(|error| plan.invalid(error))?;
-            let reply = plan
-                .connector()
-                .client(&settings.client)
-                .execute(request)
-                .await
-                .ok();
+            let reply = plan.connector().client(&settings.client).execute(request).await.ok();
             let region = reply
                 .as_ref()
                 .and_then(|reply| reply.headers().get("x-amz-bucket-region")?.to_str().ok());

@@ -44,10 +44,7 @@ impl BlobDeleter {
                     let body = reply.into_body().bytes().await.unwrap_or_default();
                     let may_pass =
                         status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-                    (
-                        refused(path, status, &String::from_utf8_lossy(&body)),
-                        may_pass,
-                    )
+                    (refused(path, status, &String::from_utf8_lossy(&body)), may_pass)
                 }
                 Err(error) => {
                     let may_pass = error.kind() != HttpErrorKind::Unknown;
@@ -87,8 +84,5 @@ fn refused(path: &Path, status: StatusCode, body: &str) -> Error {
 }
 
 fn generic(source: impl Into<BoxError>) -> Error {
-    Error::Generic {
-        store: "MicrosoftAzure",
-        source: source.into(),
-    }
+    Error::Generic { store: "MicrosoftAzure", source: source.into() }
 }

@@ -25,6 +25,9 @@ pub(super) async fn build(plan: &Plan<'_>) -> Result<Arc<dyn ObjectStore>> {
         builder = builder.with_msi_endpoint(endpoint);
     }
     for (key, value) in &settings.values {
+        if *key == Key::Token {
+            plan.check_header(key, value)?;
+        }
         builder = builder.with_config(*key, value);
     }
     let mut deleter = None;
@@ -67,9 +70,7 @@ fn credential(kind: &CredentialKind) -> Option<AzureCredential> {
                 .trim_start_matches('?')
                 .split('&')
                 .filter_map(|pair| pair.split_once('='));
-            let pairs: Vec<_> = pairs
-                .map(|(key, value)| (decode(key), decode(value)))
-                .collect();
+            let pairs: Vec<_> = pairs.map(|(key, value)| (decode(key), decode(value))).collect();
             (!pairs.is_empty()).then_some(AzureCredential::SASToken(pairs))
         }
         CredentialKind::AzureBearer(token) => {
@@ -97,9 +98,7 @@ impl<'a> Container<'a> {
             host.splitn(3, '.').collect::<Vec<_>>().as_slice(),
         ) {
             ("", [container]) => {
-                let emulator = settings
-                    .is_on(Key::UseEmulator)
-                    .then_some("devstoreaccount1");
+                let emulator = settings.is_on(Key::UseEmulator).then_some("devstoreaccount1");
                 let account = settings.get(Key::AccountName).or(emulator);
                 let account = account.ok_or_else(|| {
                     plan.invalid("it names no account; set azure_storage_account_name")
@@ -108,11 +107,7 @@ impl<'a> Container<'a> {
                 (
                     *container,
                     account,
-                    if fabric {
-                        "fabric.microsoft.com"
-                    } else {
-                        "core.windows.net"
-                    },
+                    if fabric { "fabric.microsoft.com" } else { "core.windows.net" },
                 )
             }
             (container, [account, "dfs" | "blob", suffix]) if !container.is_empty() => {
@@ -125,11 +120,7 @@ impl<'a> Container<'a> {
         let account = plan.plain_name(account)?;
         let endpoint = settings.endpoint(plan, Key::Endpoint)?;
         let endpoint = endpoint.unwrap_or_else(|| format!("https://{account}.blob.{suffix}"));
-        Ok(Self {
-            name: plan.plain_name(name)?,
-            account,
-            endpoint,
-        })
+        Ok(Self { name: plan.plain_name(name)?, account, endpoint })
     }
 
     fn url(&self, plan: &Plan<'_>) -> Result<Url> {

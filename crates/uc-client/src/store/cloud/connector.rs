@@ -62,19 +62,13 @@ impl HttpService for Service {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let refuse = |error: Error| HttpError::new(HttpErrorKind::Unknown, error);
         let url = Url::parse(&request.uri().to_string()).map_err(|error| {
-            refuse(Error::config(format!(
-                "the storage URL is not valid: {error}"
-            )))
+            refuse(Error::config(format!("the storage URL is not valid: {error}")))
         })?;
         require_tls(&url, self.allow_http).map_err(refuse)?;
         let secrets = secrets(&request, &url);
         let http = self.network.http(self.timeouts).await.map_err(refuse)?;
         let response = match self.network.runtime() {
-            Some(runtime) => {
-                SpawnService::new(http, runtime.clone())
-                    .call(request)
-                    .await?
-            }
+            Some(runtime) => SpawnService::new(http, runtime.clone()).call(request).await?,
             None => http.call(request).await?,
         };
         if response.status().is_success() {
@@ -90,9 +84,8 @@ fn secrets(request: &HttpRequest, url: &Url) -> Vec<Secret> {
     let authorization = header("authorization");
     let key_id =
         authorization.and_then(|value| value.split_once("Credential=")?.1.split('/').next());
-    let signature = url
-        .query()
-        .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("sig=")));
+    let signature =
+        url.query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("sig=")));
     let decoded = signature.map(|text| percent_decode_str(text).decode_utf8_lossy());
     let found = [
         authorization.and_then(|value| value.rsplit(' ').next()),
@@ -119,10 +112,9 @@ async fn without_secrets(response: HttpResponse, secrets: &[Secret]) -> HttpResp
     let text = String::from_utf8_lossy(&bytes);
     let element = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
     let summary = match element("Code") {
-        Some(code) => quote(
-            &format!("{code}: {}", element("Message").unwrap_or_default()),
-            secrets,
-        ),
+        Some(code) => {
+            quote(&format!("{code}: {}", element("Message").unwrap_or_default()), secrets)
+        }
         None => quote(&text, secrets),
     };
     HttpResponse::from_parts(parts, summary.into())
@@ -130,9 +122,7 @@ async fn without_secrets(response: HttpResponse, secrets: &[Secret]) -> HttpResp
 
 /// The spellings of "yes" that object_store takes.
 pub(super) fn is_true(text: &str) -> bool {
-    ["1", "true", "on", "yes", "y"]
-        .iter()
-        .any(|yes| text.eq_ignore_ascii_case(yes))
+    ["1", "true", "on", "yes", "y"].iter().any(|yes| text.eq_ignore_ascii_case(yes))
 }
 
 /// Reads times such as `30s`, `2 minutes` and `1m 30s`. object_store gives its time-outs back only
@@ -143,10 +133,8 @@ pub(super) fn parse_duration(text: &str) -> Option<Duration> {
     while !rest.is_empty() {
         let (number, tail) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
         let tail = tail.trim_start();
-        let (unit, tail) = tail.split_at(
-            tail.find(|c: char| !c.is_ascii_alphabetic())
-                .unwrap_or(tail.len()),
-        );
+        let (unit, tail) =
+            tail.split_at(tail.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(tail.len()));
         let unit = match unit {
             "ns" => Duration::from_nanos(1),
             "us" => Duration::from_micros(1),
@@ -157,11 +145,8 @@ pub(super) fn parse_duration(text: &str) -> Option<Duration> {
             "d" | "day" | "days" => Duration::from_secs(86_400),
             _ => return None,
         };
-        total = Some(
-            total
-                .unwrap_or_default()
-                .checked_add(unit.checked_mul(number.parse().ok()?)?)?,
-        );
+        total =
+            Some(total.unwrap_or_default().checked_add(unit.checked_mul(number.parse().ok()?)?)?);
         rest = tail.trim_start();
     }
     total

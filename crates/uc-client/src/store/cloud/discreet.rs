@@ -30,11 +30,7 @@ pub(in crate::store) struct Discreet {
 
 impl Discreet {
     pub fn new(inner: Arc<dyn ObjectStore>, root: String) -> Self {
-        Self {
-            inner,
-            root,
-            delete: None,
-        }
+        Self { inner, root, delete: None }
     }
 }
 
@@ -83,11 +79,7 @@ impl ObjectStore for Discreet {
         locations: BoxStream<'static, Result<Path>>,
     ) -> BoxStream<'static, Result<Path>> {
         let Some(delete) = self.delete.clone() else {
-            return self
-                .inner
-                .delete_stream(locations)
-                .map_err(without_signature)
-                .boxed();
+            return self.inner.delete_stream(locations).map_err(without_signature).boxed();
         };
         let deletes = locations.map(move |location| {
             let delete = delete.clone();
@@ -146,15 +138,10 @@ impl MultipartUpload for DiscreetUpload {
 /// object_store 0.13 hides a URL with a SAS in it in every error but that of Azure's bulk delete.
 fn without_signature(error: Error) -> Error {
     let text = error.to_string();
-    let Some((before, after)) = text
-        .split_once("&sig=")
-        .or_else(|| text.split_once("?sig="))
+    let Some((before, after)) = text.split_once("&sig=").or_else(|| text.split_once("?sig="))
     else {
         return error;
     };
     let rest = after.trim_start_matches(|c: char| c != '&' && !c.is_whitespace());
-    Error::Generic {
-        store: "MicrosoftAzure",
-        source: format!("{before}{rest}").into(),
-    }
+    Error::Generic { store: "MicrosoftAzure", source: format!("{before}{rest}").into() }
 }

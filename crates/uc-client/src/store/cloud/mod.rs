@@ -26,10 +26,7 @@ impl Plan<'_> {
 
     pub(super) fn retry_config(&self) -> RetryConfig {
         // object_store draws each wait from a range, and panics if that is empty.
-        let init_backoff = self
-            .retry
-            .initial_backoff
-            .max(std::time::Duration::from_millis(1));
+        let init_backoff = self.retry.initial_backoff.max(std::time::Duration::from_millis(1));
         RetryConfig {
             backoff: BackoffConfig {
                 init_backoff,
@@ -53,16 +50,19 @@ impl Plan<'_> {
     /// Checks a name that goes into a URL unescaped. object_store panics on a URL that is not valid.
     pub(super) fn plain_name<'a>(&self, name: &'a str) -> Result<&'a str> {
         let valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_'));
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_'));
         if valid {
             Ok(name)
         } else {
-            Err(self.invalid(format!(
-                "{name:?} is not the name of a bucket, account or region"
-            )))
+            Err(self.invalid(format!("{name:?} is not the name of a bucket, account or region")))
         }
+    }
+
+    /// Checks a setting that goes into a header. object_store panics on one that cannot.
+    #[cfg(any(feature = "aws", feature = "azure"))]
+    pub(super) fn check_header(&self, key: &impl ConfigKey, value: &str) -> Result<()> {
+        let reason = || format!("{} holds a line break or a control character", key.as_ref());
+        reqwest::header::HeaderValue::from_str(value).map(drop).map_err(|_| self.invalid(reason()))
     }
 
     /// Takes a builder's result. Its errors may quote a setting.

@@ -39,9 +39,8 @@ pub(in crate::store) struct Settings<K> {
 impl<K: ConfigKey> Settings<K> {
     pub fn gather(plan: &Plan<'_>) -> Result<Self> {
         let given = parse::<K>(plan.options.iter());
-        if let Some((key, _)) = given
-            .iter()
-            .find(|(key, _)| key.client_key().is_some_and(|key| !is_honoured(key)))
+        if let Some((key, _)) =
+            given.iter().find(|(key, _)| key.client_key().is_some_and(|key| !is_honoured(key)))
         {
             return Err(plan.invalid(format!(
                 "the storage option {} is not used, because storage shares the catalog's connections; set a proxy or a CA file on the network setting",
@@ -49,10 +48,7 @@ impl<K: ConfigKey> Settings<K> {
             )));
         }
         let all = match plan.keys {
-            Keys::Vended(..) => given
-                .into_iter()
-                .filter(|(key, _)| !key.is_credential())
-                .collect(),
+            Keys::Vended(..) => given.into_iter().filter(|(key, _)| !key.is_credential()).collect(),
             Keys::Own(env) => {
                 let variables = env
                     .variables()
@@ -63,10 +59,7 @@ impl<K: ConfigKey> Settings<K> {
         let client = ClientOptions::new()
             .with_connect_timeout(plan.retry.connect_timeout)
             .with_timeout(plan.retry.request_timeout);
-        let mut settings = Self {
-            values: Vec::new(),
-            client,
-        };
+        let mut settings = Self { values: Vec::new(), client };
         for (key, value) in all {
             settings.add(plan, key, value)?;
         }
@@ -95,10 +88,7 @@ impl<K: ConfigKey> Settings<K> {
     }
 
     pub fn get(&self, key: K) -> Option<&str> {
-        self.values
-            .iter()
-            .rfind(|(known, _)| *known == key)
-            .map(|(_, value)| value.as_str())
+        self.values.iter().rfind(|(known, _)| *known == key).map(|(_, value)| value.as_str())
     }
 
     #[cfg(any(feature = "aws", feature = "azure"))]
@@ -129,10 +119,7 @@ impl<K: ConfigKey> Settings<K> {
     }
 
     pub fn secrets(&self) -> Vec<Secret> {
-        self.values
-            .iter()
-            .map(|(_, value)| value.as_str().into())
-            .collect()
+        self.values.iter().map(|(_, value)| value.as_str().into()).collect()
     }
 }
 
@@ -155,8 +142,5 @@ fn under<K: ConfigKey>(mut ambient: Vec<(K, String)>, given: Vec<(K, String)>) -
 
 fn is_honoured(key: ClientConfigKey) -> bool {
     use ClientConfigKey::{AllowHttp, ConnectTimeout, DefaultContentType, Timeout};
-    matches!(
-        key,
-        AllowHttp | ConnectTimeout | DefaultContentType | Timeout
-    )
+    matches!(key, AllowHttp | ConnectTimeout | DefaultContentType | Timeout)
 }

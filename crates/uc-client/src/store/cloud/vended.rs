@@ -27,13 +27,7 @@ impl<T> Vended<T> {
         convert: fn(&CredentialKind) -> Option<T>,
     ) -> Result<Arc<Self>> {
         let slot = client.0.credentials.slot(scope);
-        let vended = Self {
-            client: client.clone(),
-            scope: scope.clone(),
-            slot,
-            storage,
-            convert,
-        };
+        let vended = Self { client: client.clone(), scope: scope.clone(), slot, storage, convert };
         vended.current().await?;
         Ok(Arc::new(vended))
     }
