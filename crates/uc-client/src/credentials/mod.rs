@@ -60,6 +60,12 @@ pub struct S3Keys {
     pub secret_access_key: Secret,
     /// The token of a temporary key.
     pub session_token: Option<Secret>,
+    /// The server that the keys are for, if it is not Amazon's and the catalog says so.
+    #[serde(skip)]
+    pub endpoint: Option<String>,
+    /// The bucket's region, if the catalog says.
+    #[serde(skip)]
+    pub region: Option<String>,
 }
 
 impl Expires for Credential {

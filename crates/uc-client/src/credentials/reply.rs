@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Credential, CredentialKind, S3Keys};
 use crate::{Secret, wire};
@@ -11,6 +12,8 @@ use crate::{Secret, wire};
 #[derive(Deserialize)]
 pub(super) struct ClassicReply {
     aws_temp_credentials: Option<S3Keys>,
+    #[serde(default)]
+    external_location_settings: Value,
     r2_temp_credentials: Option<S3Keys>,
     azure_user_delegation_sas: Option<OneToken>,
     azure_aad: Option<OneToken>,
@@ -27,8 +30,15 @@ struct OneToken {
 
 impl From<ClassicReply> for Credential {
     fn from(reply: ClassicReply) -> Self {
+        let server = &reply.external_location_settings["s3_compatible"];
+        let setting = |key: &str| nonempty(server[key].as_str()?);
+        let s3 = reply.aws_temp_credentials.map(|keys| S3Keys {
+            endpoint: setting("endpoint"),
+            region: setting("region"),
+            ..keys
+        });
         let kinds = [
-            reply.aws_temp_credentials.map(CredentialKind::S3),
+            s3.map(CredentialKind::S3),
             reply.r2_temp_credentials.map(CredentialKind::R2),
             reply.azure_user_delegation_sas.map(|sas| CredentialKind::AzureSas(sas.token)),
             reply.azure_aad.map(|aad| CredentialKind::AzureBearer(aad.token)),
@@ -80,12 +90,15 @@ impl DeltaCredential {
 
     fn credential(&self) -> Credential {
         let get = |key: &str| self.config.get(key).cloned().flatten();
+        let setting = |key: &str| nonempty(get(key)?.expose());
         let s3 = get("s3.access-key-id").zip(get("s3.secret-access-key")).map(
             |(access_key_id, secret_access_key)| {
                 CredentialKind::S3(S3Keys {
                     access_key_id,
                     secret_access_key,
                     session_token: get("s3.session-token"),
+                    endpoint: setting("s3.endpoint"),
+                    region: setting("client.region"),
                 })
             },
         );
@@ -96,6 +109,10 @@ impl DeltaCredential {
         ];
         credential(kinds, self.expiration_time_ms)
     }
+}
+
+fn nonempty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
 }
 
 fn credential<const N: usize>(

@@ -40,7 +40,8 @@ impl Transport {
             .request(method, url)
             .timeout(self.retry.request_timeout)
             .header(header::USER_AGENT, self.agent.clone())
-            .header(header::ACCEPT, "application/json"))
+            // The open-source server's SCIM routes fail with a 500 if only JSON is acceptable.
+            .header(header::ACCEPT, "application/json, */*"))
     }
 
     pub async fn exchange(&self, request: RequestBuilder) -> Result<Reply, Fault> {

@@ -14,15 +14,16 @@ use reqwest::header::HeaderValue;
 
 use super::cloud::{ConfigKey, Settings, Vended};
 use super::{Keys, Plan};
+use crate::http::is_loopback;
 use crate::renewing::{Expires, Renewing};
-use crate::{CredentialKind, Result};
+use crate::{Client, CredentialKind, Result, S3Keys};
 
 /// What S3 and its imitators assume when nothing else is known.
 const DEFAULT_REGION: &str = "us-east-1";
 const MAX_CACHED_REGIONS: u64 = 1_024;
 
 pub(super) async fn build(plan: &Plan<'_>) -> Result<Arc<dyn ObjectStore>> {
-    let settings = Settings::<Key>::gather(plan)?;
+    let mut settings = Settings::<Key>::gather(plan)?;
     // Conditional put comes first, so that an option can still turn it off.
     let mut builder = AmazonS3Builder::new().with_conditional_put(S3ConditionalPut::ETagMatch);
     for (key, value) in &settings.values {
@@ -35,6 +36,9 @@ pub(super) async fn build(plan: &Plan<'_>) -> Result<Arc<dyn ObjectStore>> {
     }
     if let Keys::Vended(client, scope) = plan.keys {
         builder = builder.with_credentials(Vended::start(client, scope, "S3", credential).await?);
+        if let CredentialKind::S3(keys) = &client.credential(scope).await?.kind {
+            adopt_address(plan, client, keys, &mut settings)?;
+        }
     }
     let bucket = Bucket::locate(plan, &settings)?;
     if let Some(endpoint) = &bucket.endpoint {
@@ -49,6 +53,25 @@ pub(super) async fn build(plan: &Plan<'_>) -> Result<Arc<dyn ObjectStore>> {
         .with_http_connector(plan.connector())
         .build();
     Ok(Arc::new(plan.finish(built, &settings)?))
+}
+
+/// Takes the endpoint and the region that came with the keys, unless the user set their own.
+fn adopt_address(
+    plan: &Plan<'_>,
+    client: &Client,
+    keys: &S3Keys,
+    settings: &mut Settings<Key>,
+) -> Result<()> {
+    for (key, value) in [(Key::Endpoint, &keys.endpoint), (Key::Region, &keys.region)] {
+        let is_set = settings.values.iter().any(|(set, _)| set.canonical() == key);
+        let Some(value) = value.as_ref().filter(|_| !is_set) else { continue };
+        // A remote catalog may no more point us at this machine's servers than at its files.
+        if !client.is_loopback() && value.parse().is_ok_and(|url| is_loopback(&url)) {
+            return Err(plan.invalid("the catalog names an S3 endpoint on this machine; set aws_endpoint to the one to use"));
+        }
+        settings.values.push((key, value.clone()));
+    }
+    Ok(())
 }
 
 fn credential(kind: &CredentialKind) -> Option<AwsCredential> {
@@ -89,8 +112,7 @@ impl<'a> Bucket<'a> {
         Ok(Self { name: plan.plain_name(plan.location.username())?, endpoint: Some(endpoint) })
     }
 
-    /// No vended credential names a region. The metastore's comes last, because an external
-    /// table's bucket need not share it.
+    /// The metastore's region comes last, because an external table's bucket need not share it.
     async fn region(&self, plan: &Plan<'_>, settings: &Settings<Key>) -> Result<String> {
         if plan.location.scheme() == "r2" {
             return Ok("auto".to_owned());

@@ -22,6 +22,7 @@ async fn requests_carry_the_token_the_user_agents_and_the_workspace() {
     assert_eq!(request.url.query(), Some("include_manifest_capabilities=true"));
     assert_eq!(header(&request, "authorization"), format!("Bearer {TOKEN}"));
     assert_eq!(header(&request, "user-agent"), format!("{USER_AGENT} monitor/2"));
+    assert_eq!(header(&request, "accept"), "application/json, */*");
     assert_eq!(header(&request, "x-databricks-workspace-id"), "42");
 }
 

@@ -148,6 +148,27 @@ async fn the_region_is_the_users_then_the_buckets_then_the_metastores() {
 }
 
 #[tokio::test]
+async fn an_address_that_comes_with_the_keys_is_used_unless_the_user_gives_one() {
+    let named = server().await;
+    Mock::given(any()).respond_with(object()).mount(&named).await;
+    let mut lake = lake(ok(json!({
+        "aws_temp_credentials": { "access_key_id": "KEY", "secret_access_key": "s" },
+        "external_location_settings": { "s3_compatible": { "endpoint": named.uri(), "region": "vended" } },
+    })))
+    .await;
+    assert!(lake.signature(S3).await.contains("/vended/s3/"));
+    assert!(requests(&named).await.is_empty());
+
+    // Were the endpoint ignored, the request for Amazon would end at this proxy.
+    let network =
+        Network::direct().with_proxy(&lake.catalog.uri()).unwrap().with_no_proxy("127.0.0.1");
+    lake.client = builder(&lake.catalog.uri()).network(network).build().unwrap();
+    lake.options = StorageOptions::new();
+    lake.vended(S3).await.unwrap().head(&file()).await.unwrap();
+    assert_eq!(last_request(&named).await.url.path(), "/lake/orders/a%20b.parquet");
+}
+
+#[tokio::test]
 async fn r2_takes_its_bucket_from_before_the_at_sign() {
     let lake = lake(ok(
         json!({ "r2_temp_credentials": { "access_key_id": "R2KEY", "secret_access_key": "s" } }),
