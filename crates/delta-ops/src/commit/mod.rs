@@ -1,0 +1,272 @@
+//! The one commit loop: plan, gate, stamp, commit, and rebase or rerun.
+
+mod changes;
+mod committer;
+mod conflict;
+mod stamp;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+pub use changes::{Changes, CommitOptions, Operation, Read, Report, RowCounts};
+pub use committer::{
+    Access, Committer, Outcome, Proposal, Ratified, Requirements, StagedCommit, StorageCommitter,
+};
+
+use crate::runtime::{now_millis, pause};
+use crate::{
+    Definition, Error, ErrorKind, Feature, Log, NewFiles, Result, Snapshot, bail, maintain,
+};
+
+/// How many races one set of changes may lose, without a conflict, before we give up.
+const MOST_LOST_RACES: u32 = 1000;
+/// Work that took longer than this looks at the log again before it commits.
+const STALE_AFTER_MILLIS: i64 = 2000;
+
+/// Finds the log that an operation writes to, afresh for each attempt.
+#[async_trait]
+pub trait LogSource: Send + Sync {
+    /// The log, which is empty if the table is still to be created.
+    async fn open(&self) -> Result<Log>;
+}
+
+#[async_trait]
+impl LogSource for Log {
+    async fn open(&self) -> Result<Log> {
+        Ok(self.clone())
+    }
+}
+
+/// What an operation plans with.
+#[derive(Debug, Clone)]
+pub struct Attempt {
+    /// The table's log.
+    pub log: Log,
+    /// The version to plan on, unless there is no table yet.
+    pub snapshot: Option<Snapshot>,
+    /// Names the files that the attempt writes.
+    pub files: NewFiles,
+}
+
+impl Attempt {
+    /// The version to plan on, for an operation that needs the table to exist.
+    pub fn existing(&self) -> Result<Snapshot> {
+        self.snapshot.clone().ok_or_else(|| self.log.missing())
+    }
+}
+
+/// Commits the changes that `plan` makes, once or not at all.
+///
+/// A lost race that does not touch them is simply rebased. After a conflict `plan` runs again on
+/// the new version. The files of every attempt that did not land are deleted at the end.
+pub async fn transact<F, Plan, E>(
+    table: &dyn LogSource,
+    options: &CommitOptions,
+    mut plan: F,
+) -> Result<Report>
+where
+    F: FnMut(Attempt) -> Plan,
+    Plan: Future<Output = Result<Changes, E>>,
+    E: Into<Error>,
+{
+    let mut unused = Vec::new();
+    let mut reruns = 0;
+    let result = loop {
+        let log = match table.open().await {
+            Ok(log) => log,
+            Err(error) => break Err(error),
+        };
+        let files = NewFiles::new(log.storage());
+        let result =
+            attempt(&log, &files, options, &mut plan).await.map_err(|error| error.about(&log));
+        if result.as_ref().map_or_else(
+            |error| error.kind() != ErrorKind::OutcomeUnknown,
+            |report| !report.committed,
+        ) {
+            unused.push(files);
+        }
+        let conflict = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict);
+        if !conflict || reruns >= options.reruns || options.input_read_at.is_some() {
+            break result;
+        }
+        tracing::debug!(table = %log, reruns, "planning again after a conflict");
+        back_off(options.backoff, reruns).await;
+        reruns += 1;
+    };
+    for files in unused {
+        files.discard().await;
+    }
+    result
+}
+
+async fn attempt<Plan, E>(
+    log: &Log,
+    files: &NewFiles,
+    options: &CommitOptions,
+    plan: impl FnOnce(Attempt) -> Plan,
+) -> Result<Report>
+where
+    Plan: Future<Output = Result<Changes, E>>,
+    E: Into<Error>,
+{
+    let (latest, ()) = futures::try_join!(log.find(), log.committer().permit(options.access))?;
+    let unchanged =
+        Report { version: latest.as_ref().map_or(0, Snapshot::version), ..Report::default() };
+    if let Some(latest) = &latest {
+        latest.definition().ensure_writable()?;
+        if let Some((id, version)) = &options.app
+            && latest.app_version(id).await? >= Some(*version)
+        {
+            return Ok(unchanged);
+        }
+    }
+    let base = options.input_read_at.clone().or_else(|| latest.clone());
+    let planned = plan(Attempt { log: log.clone(), snapshot: base.clone(), files: files.clone() });
+    let mut changes = planned.await.map_err(Into::into)?;
+    if changes.is_empty() && options.app.is_none() {
+        return Ok(unchanged);
+    }
+    if options.input_read_at.is_some() {
+        changes.read = Read::Everything;
+    }
+    let user = log.committer().user().await;
+    let pending = Pending {
+        log,
+        base: base.as_ref(),
+        changes: &changes,
+        options,
+        user,
+        started: files.started(),
+    };
+    let version = pending.commit(latest).await?;
+    Ok(Report { version, committed: true, ..changes.report() })
+}
+
+/// Changes on their way into the log.
+struct Pending<'a> {
+    log: &'a Log,
+    /// The version that they were planned on.
+    base: Option<&'a Snapshot>,
+    changes: &'a Changes,
+    options: &'a CommitOptions,
+    user: Option<String>,
+    started: i64,
+}
+
+impl Pending<'_> {
+    async fn commit(&self, mut latest: Option<Snapshot>) -> Result<u64> {
+        let table = self.gate()?;
+        // A put alone would not notice that the table was dropped, or its log cleaned, meanwhile.
+        if self.log.storage().is_local() || now_millis() - self.started > STALE_AFTER_MILLIS {
+            latest = self.log.find().await?;
+        }
+        let mut tip = self.base.cloned();
+        for lost in 0..MOST_LOST_RACES {
+            self.rebase(tip.as_ref(), latest.as_ref()).await?;
+            tip = latest;
+            let commit = Arc::new(stamp::stamp(self, table, tip.as_ref()).await?);
+            let redefined = commit.metadata.is_some() || commit.protocol.is_some();
+            let after = match &tip {
+                Some(tip) => tip.advance(std::slice::from_ref(&commit))?,
+                None => Snapshot::created(self.log.storage(), table.clone(), commit.clone()),
+            };
+            let proposal = Proposal {
+                version: commit.version,
+                body: commit.to_bytes().into(),
+                timestamp: commit.timestamp,
+                before: tip.as_ref().map(|tip| tip.definition().clone()),
+                after: redefined.then(|| Definition::clone(after.definition())),
+                domains: commit.domains.clone(),
+            };
+            if self.log.committer().commit(self.log.storage(), &proposal).await? == Outcome::Won {
+                self.log.remember(&after);
+                maintain::after_commit(self.log, &after).await;
+                return Ok(commit.version);
+            }
+            back_off(Duration::from_millis(2), lost).await;
+            latest = self.log.find().await?;
+        }
+        bail!(
+            Conflict,
+            "other writers were first {MOST_LOST_RACES} times in a row, so nothing was committed; try again when the table is less busy"
+        )
+    }
+
+    /// The table as the changes leave it, if they are ones that we may make.
+    fn gate(&self) -> Result<&Definition> {
+        let before = self.base.map(|base| base.definition().as_ref());
+        let table =
+            self.changes.definition.as_ref().or(before).ok_or_else(|| self.log.missing())?;
+        table.ensure_writable()?;
+        if let Some(before) =
+            before.filter(|_| self.changes.data_change && !self.changes.removes.is_empty())
+        {
+            before.ensure_rows_may_change()?;
+        }
+        let required = self.log.requirements().features.iter().any(|name| {
+            name.parse().is_ok_and(|feature: Feature| feature == Feature::CATALOG_MANAGED)
+        });
+        let managed = before.map_or(required, |before| before.supports(Feature::CATALOG_MANAGED));
+        if table.supports(Feature::CATALOG_MANAGED) != managed {
+            bail!(
+                Unsupported,
+                "only a catalog can add or remove the feature catalogManaged; create a managed table in the catalog instead"
+            );
+        }
+        Ok(table)
+    }
+
+    /// Checks our changes against the commits from `checked` up to `latest`.
+    async fn rebase(&self, checked: Option<&Snapshot>, latest: Option<&Snapshot>) -> Result<()> {
+        let id = |snapshot: &Snapshot| snapshot.definition().metadata().id.clone();
+        match (checked, latest) {
+            (None, None) => Ok(()),
+            (None, Some(_)) => {
+                bail!(Conflict, "another writer created the table first; run the operation again")
+            }
+            (Some(checked), Some(latest))
+                if id(checked) == id(latest) && latest.version() >= checked.version() =>
+            {
+                let winners = match latest.commits_after(checked.version()) {
+                    Some(winners) => winners.to_vec(),
+                    None => self.log.commits(checked.version() + 1..=latest.version()).await?,
+                };
+                for winner in winners {
+                    conflict::check(self, checked.definition(), &winner).await?;
+                }
+                Ok(())
+            }
+            (Some(_), _) => bail!(
+                Replaced,
+                "the table was dropped or replaced while it was being written, so nothing was committed; open it again"
+            ),
+        }
+    }
+}
+
+impl Definition {
+    /// Fails on an append-only table.
+    pub fn ensure_rows_may_change(&self) -> Result<()> {
+        if self.settings().append_only == Some(true) {
+            bail!(
+                Violation,
+                "the table is append-only, so its rows cannot be changed or removed; set delta.appendOnly = false first"
+            );
+        }
+        Ok(())
+    }
+}
+
+fn isolation(table: &Definition, changes: &Changes) -> &'static str {
+    match table.property("delta.isolationLevel") {
+        _ if !changes.data_change => "SnapshotIsolation",
+        Some(level) if level.eq_ignore_ascii_case("WriteSerializable") => "WriteSerializable",
+        _ => "Serializable",
+    }
+}
+
+async fn back_off(first: Duration, earlier_waits: u32) {
+    pause(first.saturating_mul(1 << earlier_waits.min(6)).mul_f64(fastrand::f64())).await;
+}

@@ -1,0 +1,243 @@
+//! The actions of a commit file, as JSON.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::files::null_as_default;
+use crate::{DataFile, Error, Result};
+
+/// What readers and writers of a table must support.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Protocol {
+    /// The lowest protocol version that a reader needs.
+    pub min_reader_version: u32,
+    /// The lowest protocol version that a writer needs.
+    pub min_writer_version: u32,
+    /// The features that a reader needs, from version 3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reader_features: Option<Vec<String>>,
+    /// The features that a writer needs, from version 7.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer_features: Option<Vec<String>>,
+}
+
+impl Protocol {
+    pub(crate) fn legacy(min_reader_version: u32, min_writer_version: u32) -> Self {
+        Self {
+            min_reader_version,
+            min_writer_version,
+            reader_features: None,
+            writer_features: None,
+        }
+    }
+}
+
+/// The `metaData` action.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metadata {
+    /// Tells this table from an earlier one at the same place.
+    pub id: String,
+    /// The name that its creator gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The table's comment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default)]
+    pub(crate) format: Format,
+    /// The schema, as JSON.
+    pub schema_string: String,
+    /// The logical names of the partition columns.
+    pub partition_columns: Vec<String>,
+    /// The table's properties.
+    #[serde(default, deserialize_with = "without_nulls")]
+    pub configuration: BTreeMap<String, String>,
+    /// When the table was created, in milliseconds since the epoch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<i64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Format {
+    pub provider: String,
+    #[serde(default, deserialize_with = "without_nulls")]
+    options: BTreeMap<String, String>,
+}
+
+impl Default for Format {
+    fn default() -> Self {
+        Self { provider: "parquet".into(), options: BTreeMap::new() }
+    }
+}
+
+fn without_nulls<'de, D: serde::Deserializer<'de>>(
+    json: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let entries: BTreeMap<String, Option<String>> = null_as_default(json)?;
+    Ok(entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
+}
+
+/// The `domainMetadata` action.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Domain {
+    /// The domain's name.
+    pub domain: String,
+    /// Its content, usually JSON.
+    pub configuration: String,
+    /// Whether this action removes the domain.
+    pub removed: bool,
+}
+
+impl Domain {
+    /// Holds the physical paths of the clustering columns.
+    pub const CLUSTERING: &str = "delta.clustering";
+    /// Holds the highest row id given out.
+    pub const ROW_TRACKING: &str = "delta.rowTracking";
+
+    pub(crate) fn clustering(columns: &[Vec<String>]) -> Self {
+        let content = json!({"clusteringColumns": columns, "domainName": Self::CLUSTERING});
+        Self { domain: Self::CLUSTERING.into(), configuration: content.to_string(), removed: false }
+    }
+
+    pub(crate) fn row_tracking(highest_id: i64) -> Self {
+        let content = json!({"rowIdHighWaterMark": highest_id, "domainName": Self::ROW_TRACKING});
+        Self {
+            domain: Self::ROW_TRACKING.into(),
+            configuration: content.to_string(),
+            removed: false,
+        }
+    }
+}
+
+/// The `txn` action.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct AppVersion {
+    pub app_id: String,
+    pub version: i64,
+    pub last_updated: Option<i64>,
+}
+
+/// The actions of one version.
+#[derive(Debug, Default)]
+pub(crate) struct Commit {
+    pub version: u64,
+    /// The in-commit timestamp, or else the time of the file.
+    pub timestamp: i64,
+    pub info: Map<String, Value>,
+    pub protocol: Option<Protocol>,
+    pub metadata: Option<Metadata>,
+    pub apps: Vec<AppVersion>,
+    pub domains: Vec<Domain>,
+    pub adds: Vec<Arc<DataFile>>,
+    pub removes: Vec<Arc<DataFile>>,
+    pub change_files: Vec<Arc<DataFile>>,
+}
+
+/// One line. An action that we do not know is skipped, as the protocol asks.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line {
+    commit_info: Option<Value>,
+    protocol: Option<Protocol>,
+    meta_data: Option<Metadata>,
+    txn: Option<AppVersion>,
+    domain_metadata: Option<Domain>,
+    add: Option<Arc<DataFile>>,
+    remove: Option<Arc<DataFile>>,
+    cdc: Option<Arc<DataFile>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Action<'a> {
+    CommitInfo(&'a Map<String, Value>),
+    Protocol(&'a Protocol),
+    MetaData(&'a Metadata),
+    Txn(&'a AppVersion),
+    DomainMetadata(&'a Domain),
+    Add(&'a DataFile),
+    Remove(Value),
+    Cdc(Value),
+}
+
+impl Commit {
+    pub fn parse(version: u64, file_time: i64, bytes: &[u8]) -> Result<Self> {
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::damaged(format!("the commit of version {version}"), cause)
+        };
+        if bytes.trim_ascii().is_empty() {
+            return Err(damaged(&"it is empty"));
+        }
+        let mut commit = Self { version, ..Self::default() };
+        for line in serde_json::Deserializer::from_slice(bytes).into_iter::<Line>() {
+            let line = line.map_err(|error| damaged(&error))?;
+            if let Some(Value::Object(info)) = line.commit_info {
+                commit.info = info;
+            }
+            commit.protocol = line.protocol.or(commit.protocol);
+            commit.metadata = line.meta_data.or(commit.metadata);
+            commit.apps.extend(line.txn);
+            commit.domains.extend(line.domain_metadata);
+            commit.adds.extend(line.add);
+            commit.removes.extend(line.remove);
+            commit.change_files.extend(line.cdc);
+        }
+        commit.timestamp =
+            commit.info.get("inCommitTimestamp").and_then(Value::as_i64).unwrap_or(file_time);
+        Ok(commit)
+    }
+
+    /// The commit file. `commitInfo` comes first, where in-commit timestamps require it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let remove = |file: &Arc<DataFile>| {
+            let mut action = without(file, &["modificationTime", "clusteringProvider", "stats"]);
+            action["deletionTimestamp"] = self.timestamp.into();
+            action["extendedFileMetadata"] = true.into();
+            if let Some(rows) = file.physical_rows() {
+                // Bounds are left out: they would keep a deleted value in the log for longer.
+                action["stats"] = json!({"numRecords": rows}).to_string().into();
+            }
+            Action::Remove(action)
+        };
+        let change =
+            |file: &Arc<DataFile>| Action::Cdc(without(file, &["modificationTime", "stats"]));
+        let actions = [Action::CommitInfo(&self.info)]
+            .into_iter()
+            .chain(self.protocol.iter().map(Action::Protocol))
+            .chain(self.metadata.iter().map(Action::MetaData))
+            .chain(self.apps.iter().map(Action::Txn))
+            .chain(self.domains.iter().map(Action::DomainMetadata))
+            .chain(self.removes.iter().map(remove))
+            .chain(self.adds.iter().map(|file| Action::Add(file)))
+            .chain(self.change_files.iter().map(change));
+        let mut bytes = Vec::new();
+        for action in actions {
+            serde_json::to_writer(&mut bytes, &action)
+                .expect("actions have string keys, and memory takes any write");
+            bytes.push(b'\n');
+        }
+        bytes
+    }
+
+    pub fn operation(&self) -> &str {
+        self.info.get("operation").and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub fn is_blind_append(&self) -> bool {
+        self.info.get("isBlindAppend") == Some(&Value::Bool(true))
+    }
+}
+
+fn without(file: &DataFile, fields: &[&str]) -> Value {
+    let mut action = json!(file);
+    if let Value::Object(entries) = &mut action {
+        entries.retain(|key, _| !fields.contains(&key.as_str()));
+    }
+    action
+}

@@ -1,0 +1,262 @@
+//! Every call into the Delta kernel, whose API moves with each release.
+//!
+//! The kernel finds checkpoints and replays the log from cold. Its calls block.
+
+use std::collections::HashSet;
+use std::num::NonZero;
+use std::sync::{Arc, LazyLock};
+
+use delta_kernel::actions::LOG_REMOVE_SCHEMA;
+use delta_kernel::history_manager::{self, HistoryCommitType};
+use delta_kernel::scan::StatsOptions;
+use delta_kernel::schema::StructType;
+use delta_kernel::table_configuration::TableConfiguration;
+use delta_kernel::table_features::ColumnMappingMode;
+use delta_kernel::table_properties::TableProperties;
+use delta_kernel::{Engine, LogPath, SnapshotRef};
+use delta_kernel_engine::DefaultEngineBuilder;
+use delta_kernel_engine::executor::tokio::TokioMultiThreadExecutor;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::listing::LogFile;
+use super::rows;
+use super::view::LogView;
+use crate::{
+    DataFile, Definition, Domain, Error, ErrorKind, Metadata, Protocol, Ratified, Result, Storage,
+    blocking, runtime,
+};
+
+/// The root of every table, as the kernel sees it through a [`LogView`].
+static ROOT: LazyLock<Url> = LazyLock::new(|| Url::parse("table:///").expect("a valid URL"));
+const ROWS_PER_BATCH: NonZero<usize> = NonZero::new(16_384).unwrap();
+
+/// The table at one version, loaded from cold.
+#[derive(Clone)]
+pub(crate) struct Replay {
+    snapshot: SnapshotRef,
+    engine: Arc<dyn Engine>,
+    view: Arc<LogView>,
+}
+
+impl Replay {
+    /// Loads `version`, or else the latest. `None` if there is no log.
+    pub async fn load(
+        storage: &Storage,
+        version: Option<u64>,
+        ratified: Option<&Ratified>,
+    ) -> Result<Option<Self>> {
+        let view = Arc::new(LogView::new(
+            storage,
+            version.or(ratified.map(|catalog| catalog.latest_version)),
+        ));
+        view.prefetch(&storage.commit_files(&[], ratified)?);
+        let executor = Arc::new(TokioMultiThreadExecutor::new(runtime().clone()));
+        let engine = DefaultEngineBuilder::new(view.clone())
+            .with_task_executor(executor)
+            .with_batch_size(ROWS_PER_BATCH);
+        let engine: Arc<dyn Engine> = Arc::new(engine.build());
+
+        let mut builder = delta_kernel::Snapshot::builder_for(ROOT.as_str());
+        if let Some(version) = version {
+            builder = builder.at_version(version);
+        }
+        if let Some(catalog) = ratified {
+            let tail = catalog.commits.iter().map(|commit| {
+                LogPath::staged_commit(
+                    ROOT.clone(),
+                    &commit.file_name,
+                    commit.timestamp,
+                    commit.file_size,
+                )
+            });
+            builder = builder
+                .with_log_tail(tail.collect::<Result<_, _>>()?)
+                .with_max_catalog_version(catalog.latest_version);
+        }
+        blocking(move || match builder.build(engine.as_ref()) {
+            Ok(snapshot) => Ok(Some(Self { snapshot, engine, view })),
+            Err(_) if view.found_nothing() => Ok(None),
+            Err(error) => Err(error.into()),
+        })
+        .await
+    }
+
+    async fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(SnapshotRef, &dyn Engine) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (snapshot, engine) = (self.snapshot.clone(), self.engine.clone());
+        blocking(move || call(snapshot, engine.as_ref())).await
+    }
+
+    pub fn version(&self) -> u64 {
+        self.snapshot.version()
+    }
+
+    pub fn checkpoint_version(&self) -> Option<u64> {
+        self.snapshot.log_segment().checkpoint_version
+    }
+
+    /// The published commit of this version.
+    pub fn commit_file(&self) -> Option<LogFile> {
+        self.view.listed_commit(self.version())
+    }
+
+    pub fn definition(&self) -> Result<Definition> {
+        let table = self.snapshot.table_configuration();
+        Definition::new(convert(table.protocol())?, convert(table.metadata())?)
+    }
+
+    pub async fn files(&self) -> Result<Vec<Arc<DataFile>>> {
+        self.call(|snapshot, engine| {
+            let mut files = Vec::new();
+            if snapshot.schema().num_fields() > 0 {
+                let scan = snapshot
+                    .scan_builder()
+                    .with_stats(StatsOptions::json_only())
+                    .without_row_transforms();
+                for batch in scan.build()?.scan_metadata(engine)? {
+                    let (data, selected) = batch?.scan_files.into_parts();
+                    rows::live_files(data, &selected, &mut files)?;
+                }
+            }
+            Ok(files)
+        })
+        .await
+    }
+
+    /// The `remove` actions of the checkpoint and of the commits after it.
+    pub async fn tombstones(&self) -> Result<Vec<Arc<DataFile>>> {
+        self.call(|snapshot, engine| {
+            let mut files = Vec::new();
+            for batch in snapshot.log_segment().read_actions(engine, LOG_REMOVE_SCHEMA.clone())? {
+                rows::tombstones(batch?.actions, &mut files)?;
+            }
+            Ok(files)
+        })
+        .await
+    }
+
+    pub async fn app_version(&self, app_id: &str) -> Result<Option<i64>> {
+        let app_id = app_id.to_owned();
+        self.call(move |snapshot, engine| Ok(snapshot.get_app_id_version(&app_id, engine)?)).await
+    }
+
+    pub async fn domains(&self) -> Result<Vec<Domain>> {
+        self.call(|snapshot, engine| {
+            let domains = snapshot.get_domain_metadatas_internal(engine, None::<&HashSet<&str>>)?;
+            let convert = |domain: &delta_kernel::actions::DomainMetadata| Domain {
+                domain: domain.domain().into(),
+                configuration: domain.configuration().into(),
+                removed: domain.is_removed(),
+            };
+            Ok(domains.values().map(convert).collect())
+        })
+        .await
+    }
+
+    /// The in-commit timestamp of this version, or else the time of its file.
+    pub async fn timestamp(&self) -> Result<i64> {
+        self.call(|snapshot, engine| Ok(snapshot.get_timestamp(engine)?)).await
+    }
+
+    /// The last version that can still be read and was committed by `millis`.
+    pub async fn version_as_of(&self, millis: i64) -> Result<u64> {
+        self.call(move |snapshot, engine| {
+            Ok(history_manager::latest_version_as_of(
+                &snapshot,
+                engine,
+                millis,
+                HistoryCommitType::Recreatable,
+            )?
+            .version)
+        })
+        .await
+    }
+
+    /// The first version committed at or after `millis`.
+    pub async fn first_version_from(&self, millis: i64) -> Result<u64> {
+        self.call(move |snapshot, engine| {
+            Ok(history_manager::first_version_after(
+                &snapshot,
+                engine,
+                millis,
+                HistoryCommitType::Published,
+            )?
+            .version)
+        })
+        .await
+    }
+
+    /// Writes this version's checkpoint, and a checksum file if the kernel can.
+    pub async fn write_checkpoint(&self) -> Result<()> {
+        self.call(|snapshot, engine| {
+            let (_, snapshot) = snapshot.checkpoint(engine, None)?;
+            if let Err(error) = snapshot.write_checksum(engine) {
+                tracing::debug!(%error, "no checksum file was written");
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+/// Validates a protocol and metadata against each other, and parses them.
+pub(crate) fn configure(
+    protocol: &Protocol,
+    metadata: &Metadata,
+) -> Result<(Arc<StructType>, TableProperties, ColumnMappingMode)> {
+    let table =
+        TableConfiguration::try_new(convert(metadata)?, convert(protocol)?, ROOT.clone(), 0)?;
+    Ok((table.logical_schema(), table.table_properties().clone(), table.column_mapping_mode()))
+}
+
+/// Between the kernel's actions and ours, which share their JSON.
+fn convert<T: DeserializeOwned>(action: &impl Serialize) -> Result<T> {
+    serde_json::to_value(action)
+        .and_then(serde_json::from_value)
+        .map_err(|error| Error::damaged("the log", error))
+}
+
+impl From<delta_kernel::Error> for Error {
+    fn from(error: delta_kernel::Error) -> Self {
+        use delta_kernel::Error as Kernel;
+        match error {
+            Kernel::Backtraced { source, .. } => (*source).into(),
+            Kernel::ObjectStore(error) => error.into(),
+            Kernel::MaxCatalogVersion(cause) => Self::new(
+                ErrorKind::Unsupported,
+                format!(
+                    "a table whose commits a catalog manages must be opened by its name in that catalog, not by path ({cause})"
+                ),
+            ),
+            Kernel::Unsupported(cause) => Self::new(
+                ErrorKind::Unsupported,
+                format!("{cause}; upgrade this library, or use Spark for this table"),
+            ),
+            Kernel::LogHistory(cause) => Self::new(
+                ErrorKind::VersionUnavailable,
+                format!(
+                    "the log has no version for that time ({cause}); see the table's history for the times it has"
+                ),
+            ),
+            other => storage_failure(&other)
+                .unwrap_or_else(|| Self::damaged("the log", &other).caused_by(other)),
+        }
+    }
+}
+
+/// A failed request is no damage, however deeply the Parquet and Arrow readers wrap it.
+fn storage_failure(error: &delta_kernel::Error) -> Option<Error> {
+    let mut causes =
+        std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    causes.find_map(|cause| match cause.downcast_ref::<object_store::Error>()? {
+        object_store::Error::NotFound { .. } => None,
+        failure => Some(Error::new(
+            ErrorKind::Unavailable,
+            format!("the storage failed ({failure}); try again"),
+        )),
+    })
+}

@@ -1,0 +1,201 @@
+//! The log as the kernel sees it: a store that holds `_delta_log` and nothing else.
+//!
+//! The kernel reads one file after another, some of them twice, and mis-encodes unusual table
+//! paths. This view gives it a plain root, and over a network fetches what a listing shows to be
+//! needed all at once, and once.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::future::{BoxFuture, Shared};
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
+use object_store::path::Path;
+use object_store::{
+    CopyOptions, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload, ObjectMeta,
+    ObjectStore, ObjectStoreExt, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+};
+use tokio::sync::Semaphore;
+
+use super::listing::{LOG_FOLDER, LogFile, newest_checkpoint};
+use crate::storage::CONCURRENT_REQUESTS;
+use crate::{Error, Storage, runtime};
+
+/// The most that one snapshot fetches ahead and keeps.
+const PREFETCH_BYTES: u64 = 64 << 20;
+
+type Fetch = Shared<BoxFuture<'static, Option<Bytes>>>;
+
+#[derive(Clone)]
+pub(super) struct LogView {
+    storage: Storage,
+    /// The version being loaded, if it is not the latest.
+    target: Option<u64>,
+    seen: Arc<Mutex<Seen>>,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// Whether the whole log was listed, and was empty.
+    nothing: bool,
+    commits: HashMap<u64, LogFile>,
+    fetches: HashMap<Path, (ObjectMeta, Fetch)>,
+}
+
+impl LogView {
+    pub fn new(storage: &Storage, target: Option<u64>) -> Self {
+        Self { storage: storage.clone(), target, seen: Arc::default() }
+    }
+
+    fn seen(&self) -> std::sync::MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn found_nothing(&self) -> bool {
+        self.seen().nothing
+    }
+
+    /// The published commit of `version`, if a listing showed it.
+    pub fn listed_commit(&self, version: u64) -> Option<LogFile> {
+        self.seen().commits.get(&version).cloned()
+    }
+
+    /// A sidecar may be named by its full URL, so all before the log's folder is dropped.
+    fn outer(&self, path: &Path) -> Result<Path> {
+        match path.as_ref().rsplit_once(LOG_FOLDER) {
+            Some((_, name)) => Ok(self.storage.path(&format!("{LOG_FOLDER}{name}"))?),
+            None => {
+                Err(Error::damaged("a checkpoint", format!("it names {path}, outside the log"))
+                    .into())
+            }
+        }
+    }
+
+    /// Starts fetching `files`, unless they are on a local disk.
+    pub fn prefetch<'a>(&self, files: impl IntoIterator<Item = &'a LogFile>) {
+        if self.storage.is_local() {
+            return;
+        }
+        let slots = Arc::new(Semaphore::new(CONCURRENT_REQUESTS));
+        let mut seen = self.seen();
+        let mut held: u64 = seen.fetches.values().map(|(meta, _)| meta.size).sum();
+        for LogFile { meta, .. } in files {
+            if held + meta.size > PREFETCH_BYTES || seen.fetches.contains_key(&meta.location) {
+                continue;
+            }
+            held += meta.size;
+            let (store, path, slots) =
+                (self.storage.reader().clone(), meta.location.clone(), slots.clone());
+            // A failure here is met again, and reported, when the kernel asks for the file.
+            let task = runtime().spawn(async move {
+                let _slot = slots.acquire().await;
+                store.get(&path).await.ok()?.bytes().await.ok()
+            });
+            let fetch = task.map(|bytes| bytes.ok().flatten()).boxed().shared();
+            seen.fetches.insert(meta.location.clone(), (meta.clone(), fetch));
+        }
+    }
+
+    async fn list_from(self, first: u64) -> Result<Vec<ObjectMeta>> {
+        let files = self.storage.list_log(first).await?;
+        self.seen().nothing = first == 0 && files.is_empty();
+        let last = self.target.unwrap_or(u64::MAX);
+        let checkpoint = newest_checkpoint(&files, last);
+        let current =
+            || files.iter().filter(|file| file.version <= last && Some(file.version) >= checkpoint);
+        let checksum = current().rfind(|file| file.suffix() == "crc");
+        self.prefetch(
+            current().rev().filter(|file| file.is_commit() || file.is_checkpoint()).chain(checksum),
+        );
+        let commits = current().rev().filter(|file| file.is_commit()).take(1);
+        self.seen().commits.extend(commits.map(|file| (file.version, file.clone())));
+        let inner = |file: LogFile| {
+            let name = file.meta.location.filename().unwrap_or_default();
+            Ok(ObjectMeta { location: Path::parse(format!("{LOG_FOLDER}/{name}"))?, ..file.meta })
+        };
+        files.into_iter().map(inner).collect()
+    }
+
+    fn unsupported<T>(&self, operation: &str) -> Result<T> {
+        Err(object_store::Error::NotImplemented {
+            operation: operation.into(),
+            implementer: self.to_string(),
+        })
+    }
+}
+
+#[async_trait]
+impl ObjectStore for LogView {
+    async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
+        let path = self.outer(path)?;
+        let fetch = self.seen().fetches.get(&path).cloned();
+        if let Some((meta, fetch)) = fetch
+            && let Some(bytes) = fetch.await
+            && let Ok(range) = options
+                .range
+                .as_ref()
+                .map_or(Ok(0..bytes.len() as u64), |range| range.as_range(bytes.len() as u64))
+        {
+            let part = bytes.slice(range.start as usize..range.end as usize);
+            let payload = GetResultPayload::Stream(stream::iter([Ok(part)]).boxed());
+            return Ok(GetResult { payload, meta, range, attributes: Default::default() });
+        }
+        self.storage.reader().get_opts(&path, options).await
+    }
+
+    fn list_with_offset(
+        &self,
+        _: Option<&Path>,
+        offset: &Path,
+    ) -> BoxStream<'static, Result<ObjectMeta>> {
+        let first = offset.filename().and_then(|name| name.get(..20)?.parse().ok()).unwrap_or(0);
+        let files = self.clone().list_from(first);
+        files.map_ok(|files| stream::iter(files).map(Ok)).try_flatten_stream().boxed()
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.list_with_offset(prefix, &Path::default())
+    }
+
+    async fn put_opts(&self, path: &Path, data: PutPayload, opts: PutOptions) -> Result<PutResult> {
+        self.storage.writer().put_opts(&self.outer(path)?, data, opts).await
+    }
+
+    async fn put_multipart_opts(
+        &self,
+        path: &Path,
+        opts: PutMultipartOptions,
+    ) -> Result<Box<dyn MultipartUpload>> {
+        self.storage.writer().put_multipart_opts(&self.outer(path)?, opts).await
+    }
+
+    fn delete_stream(
+        &self,
+        paths: BoxStream<'static, Result<Path>>,
+    ) -> BoxStream<'static, Result<Path>> {
+        let view = self.clone();
+        paths.and_then(move |_| std::future::ready(view.unsupported("delete"))).boxed()
+    }
+
+    async fn list_with_delimiter(&self, _: Option<&Path>) -> Result<ListResult> {
+        self.unsupported("list_with_delimiter")
+    }
+
+    async fn copy_opts(&self, _: &Path, _: &Path, _: CopyOptions) -> Result<()> {
+        self.unsupported("copy")
+    }
+}
+
+impl std::fmt::Display for LogView {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the log of {}", self.storage)
+    }
+}
+
+impl std::fmt::Debug for LogView {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}

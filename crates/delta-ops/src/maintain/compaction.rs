@@ -1,0 +1,102 @@
+//! Choosing the files that optimize rewrites.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use uuid::Uuid;
+
+use crate::{DataFile, Definition, Result, Value};
+
+const CUBE_ID: &str = "ZCUBE_ID";
+const CUBE_COLUMNS: &str = "ZCUBE_ZORDER_BY";
+
+/// The shape that optimize gives a table's files.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    /// The size of a full file, in bytes.
+    pub target_size: u64,
+    /// The physical paths of the columns to order rows by. None means bin-packing.
+    pub order_by: Vec<Vec<String>>,
+    /// Whether those are the table's own clustering columns.
+    pub clustered: bool,
+}
+
+/// The files to rewrite, in one group for each partition. Run again on the result, it finds none.
+pub fn plan_rewrite(
+    table: &Definition,
+    files: &[Arc<DataFile>],
+    layout: &Layout,
+) -> Result<Vec<Vec<Arc<DataFile>>>> {
+    let mut partitions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for file in files {
+        partitions.entry(table.partition_of(file)?).or_default().push(file.clone());
+    }
+    Ok(partitions
+        .into_values()
+        .map(|files| layout.choose(files))
+        .filter(|files| !files.is_empty())
+        .collect())
+}
+
+impl Layout {
+    fn choose(&self, mut files: Vec<Arc<DataFile>>) -> Vec<Arc<DataFile>> {
+        let hides_rows = |file: &Arc<DataFile>| file.deletion_vector.is_some();
+        let done = if self.order_by.is_empty() {
+            // The writer fills a file to at least nine tenths, so it leaves at most one small one.
+            files.retain(|file| file.size < self.target_size / 4 * 3 || hides_rows(file));
+            files.len() < 2
+        } else {
+            let columns = self.columns();
+            files.iter().all(|file| file.tag(CUBE_COLUMNS) == Some(&columns))
+                && files.iter().map(|file| file.tag(CUBE_ID)).all_equal()
+        };
+        if done && !files.iter().any(hides_rows) { Vec::new() } else { files }
+    }
+
+    fn columns(&self) -> String {
+        serde_json::json!(self.order_by.iter().map(|path| path.join(".")).collect_vec()).to_string()
+    }
+
+    /// Marks `files`, which were ordered together, so that they are not ordered again.
+    pub fn mark(&self, files: &mut [DataFile]) {
+        if self.order_by.is_empty() {
+            return;
+        }
+        let tags = [(CUBE_ID, Uuid::new_v4().to_string()), (CUBE_COLUMNS, self.columns())];
+        let tags = BTreeMap::from(tags.map(|(name, value)| (name.to_owned(), Some(value))));
+        for file in files {
+            file.tags = Some(tags.clone());
+            file.clustering_provider = self.clustered.then(|| "liquid".into());
+        }
+    }
+}
+
+impl Definition {
+    /// The partition of a file, spelled the same whoever wrote it.
+    pub fn partition_of(&self, file: &DataFile) -> Result<Vec<Option<String>>> {
+        let text = |field: &crate::StructField| {
+            let Some(kind) = field.data_type.as_primitive_opt() else { return Ok(None) };
+            let logged = self.partition_value(file, field);
+            Ok(match Value::parse_partition(logged, kind)? {
+                Some(value) => {
+                    value.partition_text(kind).unwrap_or_else(|_| logged.map(str::to_owned))
+                }
+                None => None,
+            })
+        };
+        self.partition_fields().into_iter().map(text).collect()
+    }
+
+    /// The text that the log holds for a partition column of a file.
+    pub fn partition_value<'a>(
+        &self,
+        file: &'a DataFile,
+        field: &crate::StructField,
+    ) -> Option<&'a str> {
+        let (values, name) = (&file.partition_values, self.physical_name(field));
+        let in_any_case =
+            || values.iter().find(|(key, _)| crate::same_name(key, name)).map(|(_, value)| value);
+        values.get(name).or_else(in_any_case)?.as_deref()
+    }
+}

@@ -1,0 +1,125 @@
+//! Putting a table back as it was, in a new commit.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::{
+    At, Changes, CommitOptions, DataFile, Domain, Draft, Log, Operation, Read, Report, Result,
+    Snapshot, Storage, bail, transact,
+};
+
+/// A restore that has not run yet.
+#[derive(Debug, Clone)]
+#[must_use = "nothing happens until `execute` is awaited"]
+pub struct Restore {
+    log: Log,
+    to: At,
+    ignore_missing_files: bool,
+    allow_protocol_downgrade: bool,
+    commit: CommitOptions,
+}
+
+impl Restore {
+    /// Restores the table to a version or a time.
+    pub fn new(log: Log, to: At) -> Self {
+        Self {
+            log,
+            to,
+            ignore_missing_files: false,
+            allow_protocol_downgrade: false,
+            commit: CommitOptions::default(),
+        }
+    }
+
+    /// Leaves out the files that have been vacuumed, and so their rows, rather than failing.
+    pub fn ignore_missing_files(mut self, ignore: bool) -> Self {
+        self.ignore_missing_files = ignore;
+        self
+    }
+
+    /// Restores the protocol too, even if that takes features away.
+    pub fn allow_protocol_downgrade(mut self, allow: bool) -> Self {
+        self.allow_protocol_downgrade = allow;
+        self
+    }
+
+    crate::commit_setters!();
+
+    /// Commits the restore, and reports the new version.
+    pub async fn execute(self) -> Result<Report> {
+        let then = &self.log.snapshot(Some(self.to)).await?;
+        let restore = &self;
+        transact(&self.log, &self.commit, |attempt| async move {
+            restore.plan(then, &attempt.existing()?).await
+        })
+        .await
+    }
+
+    async fn plan(&self, then: &Snapshot, now: &Snapshot) -> Result<Changes> {
+        let operation = match self.to {
+            At::Version(version) => Operation::new("RESTORE").with("version", version),
+            At::Timestamp(time) => Operation::new("RESTORE").with("timestamp", time.to_rfc3339()),
+        };
+        let mut changes =
+            Changes { read: Read::Everything, always: true, ..Changes::new(operation) };
+        changes.definition = Some(Draft::restored(
+            then.definition(),
+            now.definition(),
+            self.allow_protocol_downgrade,
+        )?);
+        changes.domains = restored_domains(then, now).await?;
+
+        let (old, current) = futures::try_join!(then.files(), now.files())?;
+        changes.removes = without(&current, &old);
+        let adds = self.still_stored(now.storage(), without(&old, &current)).await?;
+        changes.adds = adds.iter().map(|file| DataFile::clone(file)).collect();
+
+        let bytes = |files: &[Arc<DataFile>]| files.iter().map(|file| file.size).sum::<u64>();
+        changes.metrics.extend([
+            ("numRestoredFiles", adds.len() as u64),
+            ("restoredFilesSize", bytes(&adds)),
+            ("numRemovedFiles", changes.removes.len() as u64),
+            ("removedFilesSize", bytes(&changes.removes)),
+            ("numOfFilesAfterRestore", (current.len() + adds.len() - changes.removes.len()) as u64),
+            ("tableSizeAfterRestore", bytes(&current) + bytes(&adds) - bytes(&changes.removes)),
+        ]);
+        Ok(changes)
+    }
+
+    /// Those of `files` whose data and deletion vector are both still there.
+    async fn still_stored(
+        &self,
+        storage: &Storage,
+        files: Vec<Arc<DataFile>>,
+    ) -> Result<Vec<Arc<DataFile>>> {
+        let needed: Vec<_> = files.iter().map(|file| file.stored_at(storage)).try_collect()?;
+        let found = storage.existing(needed.iter().flatten().unique().cloned().collect()).await?;
+        let found: HashSet<_> = found.into_iter().map(|meta| meta.location).collect();
+        if let Some(missing) = needed.iter().flatten().find(|path| !found.contains(path))
+            && !self.ignore_missing_files
+        {
+            bail!(
+                VersionUnavailable,
+                "that version needs {missing}, which has been vacuumed; restore a later version, or ignore missing files and lose their rows"
+            );
+        }
+        let whole = files
+            .into_iter()
+            .zip(needed)
+            .filter(|(_, paths)| paths.iter().all(|path| found.contains(path)));
+        Ok(whole.map(|(file, _)| file).collect())
+    }
+}
+
+fn without(files: &[Arc<DataFile>], others: &[Arc<DataFile>]) -> Vec<Arc<DataFile>> {
+    let others: HashSet<_> = others.iter().map(|file| file.key()).collect();
+    files.iter().filter(|file| !others.contains(&file.key())).cloned().collect()
+}
+
+/// Clustering goes back with the schema. The row-id mark and others' domains stay.
+async fn restored_domains(then: &Snapshot, now: &Snapshot) -> Result<Vec<Domain>> {
+    let (old, current) = futures::try_join!(then.clustering_columns(), now.clustering_columns())?;
+    Ok(Vec::from_iter((old != current).then(|| Domain::clustering(&old))))
+}

@@ -1,0 +1,326 @@
+//! Deleting the files that no version within the retention needs.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use deltalake_core::table::config::TablePropertiesExt;
+use futures::TryStreamExt;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStoreExt};
+use serde::{Deserialize, Serialize};
+
+use crate::log::listing::LOG_FOLDER;
+use crate::runtime::now_millis;
+use crate::{
+    Access, Changes, CommitOptions, DataFile, Definition, Error, Log, Operation, Read, Result,
+    Snapshot, Storage, bail, transact,
+};
+
+/// Where Spark, and we, note how far vacuums have seen the log.
+const PROGRESS_FILE: &str = "_last_vacuum_info";
+
+/// A vacuum that has not run yet.
+#[derive(Debug, Clone)]
+#[must_use = "nothing happens until `execute` is awaited"]
+pub struct Vacuum {
+    log: Log,
+    retention: Option<Duration>,
+    check_retention: bool,
+    full: bool,
+    dry_run: bool,
+}
+
+/// What a vacuum deleted, or in a dry run would delete.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct VacuumReport {
+    /// The table's version afterwards. A vacuum that deletes logs its start and its end.
+    pub version: u64,
+    /// Whether nothing was really deleted.
+    pub dry_run: bool,
+    /// How many files.
+    pub files_deleted: u64,
+    /// Their size.
+    pub bytes_deleted: u64,
+    /// Their paths within the table.
+    pub files: Vec<String>,
+    /// Whether commits left the log before any vacuum saw them. Only a full vacuum finds the
+    /// files that those removed.
+    pub needs_full: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    #[serde(rename = "latestCommitVersionOutsideOfRetentionWindow")]
+    seen_up_to: Option<u64>,
+}
+
+/// What the log says about the files in storage.
+#[derive(Default)]
+struct Evidence {
+    needed: HashSet<Path>,
+    expired: HashSet<Path>,
+    oldest_commit: u64,
+    last_expired_commit: Option<u64>,
+}
+
+impl Vacuum {
+    /// Vacuums with the table's own retention, going by the log alone.
+    pub fn new(log: Log) -> Self {
+        Self { log, retention: None, check_retention: true, full: false, dry_run: false }
+    }
+
+    /// Keeps the files that versions of the last `hours` need.
+    pub fn retain_hours(mut self, hours: u64) -> Self {
+        self.retention = Some(Duration::from_secs(hours.saturating_mul(3600)));
+        self
+    }
+
+    /// Whether a retention shorter than the table's is refused (yes). A short one breaks readers
+    /// that are still on an older version.
+    pub fn check_retention(mut self, check: bool) -> Self {
+        self.check_retention = check;
+        self
+    }
+
+    /// Also lists the storage, to find files that the log does not name.
+    pub fn full(mut self, full: bool) -> Self {
+        self.full = full;
+        self
+    }
+
+    /// Only reports what would be deleted.
+    pub fn dry_run(mut self, dry_run: bool) -> Self {
+        self.dry_run = dry_run;
+        self
+    }
+
+    /// Deletes the files.
+    pub async fn execute(self) -> Result<VacuumReport> {
+        self.run().await.map_err(|error| error.about(&self.log))
+    }
+
+    async fn run(&self) -> Result<VacuumReport> {
+        if self.dry_run {
+            return Ok(self.plan(&self.log.latest().await?).await?.report);
+        }
+        // Logging the start lets writers, and restores, see that their files are in danger.
+        let options = CommitOptions { access: Access::CleanData, ..CommitOptions::default() };
+        let planned = &Mutex::new(Plan::default());
+        let start = transact(&self.log, &options, |attempt| async move {
+            let snapshot = attempt.existing()?;
+            let plan = self.plan(&snapshot).await?;
+            let changes = self.start(snapshot.definition(), &plan);
+            *planned.lock().unwrap_or_else(std::sync::PoisonError::into_inner) = plan;
+            Ok::<_, Error>(changes)
+        });
+        let started = start.await?;
+        let Plan { paths, mut report, seen_up_to } =
+            std::mem::take(&mut *planned.lock().unwrap_or_else(std::sync::PoisonError::into_inner));
+        let storage = self.log.storage();
+        storage.delete(paths).await?;
+        if seen_up_to.is_some() {
+            let progress = serde_json::json!(Progress { seen_up_to }).to_string();
+            storage.writer().put(&storage.log_path(PROGRESS_FILE)?, progress.into()).await?;
+        }
+        if started.committed {
+            let mut end = Changes {
+                always: true,
+                ..Changes::new(Operation::new("VACUUM END").with("status", "COMPLETED"))
+            };
+            end.metrics.insert("numDeletedFiles", report.files_deleted);
+            report.version =
+                transact(&self.log, &options, |_| std::future::ready(Ok::<_, Error>(end.clone())))
+                    .await?
+                    .version;
+        }
+        Ok(report)
+    }
+
+    fn start(&self, table: &Definition, plan: &Plan) -> Changes {
+        let mut operation = Operation::new("VACUUM START")
+            .with("retentionCheckEnabled", self.check_retention)
+            .with(
+                "defaultRetentionMillis",
+                table.settings().deleted_file_retention_duration().as_millis(),
+            );
+        if let Some(retention) = self.retention {
+            operation = operation.with("specifiedRetentionMillis", retention.as_millis());
+        }
+        let mut changes = Changes {
+            always: !plan.paths.is_empty(),
+            data_change: false,
+            ..Changes::new(operation)
+        };
+        changes.metrics.extend([
+            ("numFilesToDelete", plan.report.files_deleted),
+            ("sizeOfDataToDelete", plan.report.bytes_deleted),
+        ]);
+        changes.read = Read::Absent(std::sync::Arc::new(plan.paths.iter().cloned().collect()));
+        changes
+    }
+
+    async fn plan(&self, snapshot: &Snapshot) -> Result<Plan> {
+        let (table, storage) = (snapshot.definition(), snapshot.storage());
+        table.ensure_writable()?;
+        let cutoff = now_millis()
+            .saturating_sub(self.retention(table)?.as_millis().try_into().unwrap_or(i64::MAX));
+        let evidence = self.read_log(snapshot, cutoff).await?;
+        let mut doomed = if self.full {
+            let mut files = list_data(storage, table).await?;
+            files.retain(|file| {
+                file.last_modified.timestamp_millis() <= cutoff
+                    || evidence.expired.contains(&file.location)
+            });
+            files
+        } else {
+            let is_data = |path: &&Path| storage.contains(path) && !is_hidden(storage, table, path);
+            let unneeded = evidence.expired.difference(&evidence.needed).filter(is_data);
+            storage.existing(unneeded.cloned().collect()).await?
+        };
+        doomed.retain(|file| !evidence.needed.contains(&file.location));
+        let mut doomed = storage.without_linked(doomed).await?;
+        doomed.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+
+        let progress = storage.read(&storage.log_path(PROGRESS_FILE)?).await?;
+        let seen =
+            progress.and_then(|bytes| serde_json::from_slice::<Progress>(&bytes).ok()?.seen_up_to);
+        let needs_full =
+            !self.full && evidence.oldest_commit > seen.map_or(0, |version| version + 1);
+        let relative = |file: &ObjectMeta| {
+            file.location.as_ref()[storage.root().as_ref().len()..]
+                .trim_start_matches('/')
+                .to_owned()
+        };
+        let report = VacuumReport {
+            version: snapshot.version(),
+            dry_run: self.dry_run,
+            files_deleted: doomed.len() as u64,
+            bytes_deleted: doomed.iter().map(|file| file.size).sum(),
+            files: doomed.iter().map(relative).collect(),
+            needs_full,
+        };
+        let seen_up_to = evidence
+            .last_expired_commit
+            .or(evidence.oldest_commit.checked_sub(1))
+            .filter(|now| !needs_full && Some(*now) > seen);
+        Ok(Plan {
+            paths: doomed.into_iter().map(|file| file.location).collect(),
+            report,
+            seen_up_to,
+        })
+    }
+
+    fn retention(&self, table: &Definition) -> Result<Duration> {
+        const KEY: &str = "delta.deletedFileRetentionDuration";
+        let settings = table.settings();
+        let own = settings.deleted_file_retention_duration();
+        if let Some(text) = settings
+            .unknown_properties
+            .get(KEY)
+            .filter(|_| self.check_retention || self.retention.is_none())
+        {
+            bail!(
+                Unsupported,
+                "{KEY} is {text:?}, which this library cannot read; set it in the form \"interval 7 days\""
+            );
+        }
+        match self.retention {
+            Some(asked) if asked < own && self.check_retention => bail!(
+                InvalidInput,
+                "a retention of {} hours is shorter than the table's {}, and can break readers and writers at work; lower {KEY}, or switch the retention check off",
+                asked.as_secs() / 3600,
+                own.as_secs() / 3600
+            ),
+            asked => Ok(asked.unwrap_or(own)),
+        }
+    }
+
+    /// Reads every commit, since a checkpoint drops old tombstones and never has change files.
+    async fn read_log(&self, snapshot: &Snapshot, cutoff: i64) -> Result<Evidence> {
+        // A file outside the root is not ours to delete, but it is no reason to stop either.
+        let storage = &snapshot.storage().clone().allow_outside_root(true);
+        let mut evidence = Evidence::default();
+        for file in snapshot.files().await?.iter() {
+            evidence.needed.extend(file.stored_at(storage)?);
+        }
+        let mut files = self.log.commit_files(0).await?;
+        files.retain(|file| file.version <= snapshot.version());
+        evidence.oldest_commit = files.first().map_or(snapshot.version() + 1, |file| file.version);
+        if evidence.oldest_commit > 0 {
+            for file in self.log.replay(Some(snapshot.version())).await?.tombstones().await? {
+                evidence.note(
+                    storage,
+                    &file,
+                    file.deletion_timestamp.is_some_and(|time| time <= cutoff),
+                );
+            }
+        }
+        let mut commits = self.log.read_commits(files);
+        while let Some(commit) = commits.try_next().await? {
+            for file in &commit.removes {
+                evidence.note(
+                    storage,
+                    file,
+                    file.deletion_timestamp.unwrap_or(commit.timestamp) <= cutoff,
+                );
+            }
+            for file in &commit.change_files {
+                evidence.note(storage, file, commit.timestamp <= cutoff);
+            }
+            if commit.timestamp <= cutoff {
+                evidence.last_expired_commit = Some(commit.version);
+            }
+        }
+        Ok(evidence)
+    }
+}
+
+#[derive(Default)]
+struct Plan {
+    paths: Vec<Path>,
+    report: VacuumReport,
+    seen_up_to: Option<u64>,
+}
+
+impl Evidence {
+    fn note(&mut self, storage: &Storage, file: &DataFile, expired: bool) {
+        let paths = file.stored_at(storage).unwrap_or_default();
+        if expired { self.expired.extend(paths) } else { self.needed.extend(paths) }
+    }
+}
+
+/// Every file under the root that can be the table's data. A table within the table is not.
+async fn list_data(storage: &Storage, table: &Definition) -> Result<Vec<ObjectMeta>> {
+    let mut files: Vec<ObjectMeta> =
+        storage.reader().list(Some(storage.root())).try_collect().await?;
+    let log = format!("/{LOG_FOLDER}/");
+    let roots = files
+        .iter()
+        .filter_map(|file| file.location.as_ref().rsplit_once(&log).map(|(root, _)| root));
+    let nested: HashSet<_> = roots
+        .filter(|root| root.len() > storage.root().as_ref().len())
+        .map(|root| format!("{root}/"))
+        .collect();
+    files.retain(|file| {
+        !is_hidden(storage, table, &file.location)
+            && !nested.iter().any(|root| file.location.as_ref().starts_with(root))
+    });
+    Ok(files)
+}
+
+/// Names that start with `_` or `.` belong to the log or to other programs, as in Spark.
+fn is_hidden(storage: &Storage, table: &Definition, path: &Path) -> bool {
+    let is_ours = |name: &str| {
+        let in_partition = |field: &&crate::StructField| {
+            name.strip_prefix(table.physical_name(field)).is_some_and(|rest| rest.starts_with('='))
+        };
+        name == "_change_data"
+            || name.starts_with(".ucp-")
+            || table.partition_fields().iter().any(in_partition)
+    };
+    path.prefix_match(storage.root()).is_none_or(|mut parts| {
+        parts.any(|part| part.as_ref().starts_with(['_', '.']) && !is_ours(part.as_ref()))
+    })
+}

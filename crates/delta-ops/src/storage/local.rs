@@ -1,0 +1,289 @@
+//! The local disk as an object store: writes are durable, and large reads are memory-mapped.
+//!
+//! object_store's `LocalFileSystem` never syncs, and copies what it reads. It does the rest.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path as FilePath, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{
+    CopyOptions, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload, ObjectMeta,
+    ObjectStore, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+    UploadPart,
+};
+use tempfile::NamedTempFile;
+use url::Url;
+
+use crate::{Error, ErrorKind, runtime};
+
+/// Below this, copying is cheaper than setting up and tearing down a mapping.
+const SMALLEST_MAPPING: u64 = 128 << 10;
+
+/// Put this in a write's `extensions` to leave that file unsynced.
+#[derive(Debug, Clone, Copy)]
+pub struct SkipSync;
+
+/// An object store over this machine's whole file system.
+#[derive(Debug, Default)]
+pub struct LocalStore {
+    files: LocalFileSystem,
+}
+
+impl std::fmt::Display for LocalStore {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("LocalStore")
+    }
+}
+
+#[async_trait]
+impl ObjectStore for LocalStore {
+    async fn put_opts(&self, path: &Path, data: PutPayload, opts: PutOptions) -> Result<PutResult> {
+        if let PutMode::Update(_) = opts.mode {
+            return self.files.put_opts(path, data, opts).await;
+        }
+        let target = self.files.path_to_filesystem(path)?;
+        let sync = opts.extensions.get::<SkipSync>().is_none();
+        on_disk(target, move |target| {
+            let mut file = temporary_beside(target, sync)?;
+            data.iter().try_for_each(|bytes| file.write_all(bytes))?;
+            publish(file, target, opts.mode == PutMode::Overwrite, sync)
+        })
+        .await
+    }
+
+    async fn put_multipart_opts(
+        &self,
+        path: &Path,
+        opts: PutMultipartOptions,
+    ) -> Result<Box<dyn MultipartUpload>> {
+        let target = self.files.path_to_filesystem(path)?;
+        let sync = opts.extensions.get::<SkipSync>().is_none();
+        let file = on_disk(target.clone(), move |target| temporary_beside(target, sync)).await?;
+        Ok(Box::new(Upload { file: Arc::new(Mutex::new(Some(file))), target, written: 0, sync }))
+    }
+
+    async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
+        let (files, path) = (self.files.clone(), path.clone());
+        let target = files.path_to_filesystem(&path)?;
+        let head = options.head;
+        let mut result = files.get_opts(&path, options).await?;
+        if let (GetResultPayload::File(file, _), false) = (&result.payload, head) {
+            let (file, range) = (file.try_clone(), result.range.clone());
+            let bytes = on_disk(target, move |_| read_range(file?, range)).await?;
+            result.payload = GetResultPayload::Stream(stream::iter([Ok(bytes)]).boxed());
+        }
+        Ok(result)
+    }
+
+    fn delete_stream(
+        &self,
+        paths: BoxStream<'static, Result<Path>>,
+    ) -> BoxStream<'static, Result<Path>> {
+        self.files.delete_stream(paths)
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.files.list(prefix)
+    }
+
+    fn list_with_offset(
+        &self,
+        prefix: Option<&Path>,
+        offset: &Path,
+    ) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.files.list_with_offset(prefix, offset)
+    }
+
+    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
+        self.files.list_with_delimiter(prefix).await
+    }
+
+    async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
+        self.files.copy_opts(from, to, options).await
+    }
+}
+
+/// A large file on its way to disk. Dropping it removes what was written.
+#[derive(Debug)]
+struct Upload {
+    file: Arc<Mutex<Option<NamedTempFile>>>,
+    target: PathBuf,
+    written: u64,
+    sync: bool,
+}
+
+#[async_trait]
+impl MultipartUpload for Upload {
+    fn put_part(&mut self, data: PutPayload) -> UploadPart {
+        let (file, offset, sync) = (self.file.clone(), self.written, self.sync);
+        self.written += data.content_length() as u64;
+        on_disk(self.target.clone(), move |_| {
+            let mut own = lock(&file).as_ref().ok_or_else(closed)?.reopen()?;
+            own.seek(SeekFrom::Start(offset))?;
+            data.iter().try_for_each(|bytes| own.write_all(bytes))?;
+            drop(data);
+            // Syncing as we go overlaps the disk with encoding, and leaves little for the end.
+            if sync { own.sync_data() } else { Ok(()) }
+        })
+        .boxed()
+    }
+
+    async fn complete(&mut self) -> Result<PutResult> {
+        let (file, sync) = (lock(&self.file).take(), self.sync);
+        on_disk(self.target.clone(), move |target| {
+            publish(file.ok_or_else(closed)?, target, true, sync)
+        })
+        .await
+    }
+
+    async fn abort(&mut self) -> Result<()> {
+        lock(&self.file).take();
+        Ok(())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+fn closed() -> io::Error {
+    io::Error::other("the upload has ended")
+}
+
+async fn on_disk<T: Send + 'static>(
+    target: PathBuf,
+    work: impl FnOnce(&FilePath) -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    let task = runtime().spawn_blocking(move || {
+        work(&target).map_err(|error| {
+            let path = target.display().to_string();
+            match error.kind() {
+                io::ErrorKind::AlreadyExists if target.is_file() => {
+                    object_store::Error::AlreadyExists { path, source: error.into() }
+                }
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                    object_store::Error::PermissionDenied { path, source: error.into() }
+                }
+                _ => object_store::Error::Generic {
+                    store: "local disk",
+                    source: format!("{path}: {error}").into(),
+                },
+            }
+        })
+    });
+    task.await.map_err(Error::from)?
+}
+
+/// A hidden file in the folder of `target`, which is made if need be.
+fn temporary_beside(target: &FilePath, sync: bool) -> io::Result<NamedTempFile> {
+    let folder = target.parent().ok_or_else(|| io::Error::other("a file needs a folder"))?;
+    let create = || {
+        let open = |path: &FilePath| File::create_new(path);
+        tempfile::Builder::new().prefix(".ucp-").suffix(".tmp").rand_bytes(16).make_in(folder, open)
+    };
+    // A vacuum can remove an empty folder between our making it and using it.
+    for _ in 0..4 {
+        match create() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => make_folder(folder, sync)?,
+            other => return other,
+        }
+    }
+    create()
+}
+
+fn make_folder(folder: &FilePath, sync: bool) -> io::Result<()> {
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    fs::create_dir_all(folder)?;
+    if sync { missing.into_iter().try_for_each(sync_parent) } else { Ok(()) }
+}
+
+/// Gives a finished file its name, so that no reader ever sees a part of it.
+fn publish(file: NamedTempFile, to: &FilePath, replace: bool, sync: bool) -> io::Result<PutResult> {
+    if sync {
+        file.as_file().sync_all()?;
+    }
+    if replace { file.persist(to) } else { file.persist_noclobber(to) }?;
+    if sync {
+        sync_parent(to)?;
+    }
+    Ok(PutResult { e_tag: None, version: None })
+}
+
+/// A new name is durable once its folder is synced. Windows has no such step.
+fn sync_parent(path: &FilePath) -> io::Result<()> {
+    match path.parent() {
+        Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
+        _ => Ok(()),
+    }
+}
+
+fn read_range(mut file: File, range: Range<u64>) -> io::Result<Bytes> {
+    let length = range.end - range.start;
+    if length < SMALLEST_MAPPING {
+        let mut bytes = vec![0; length as usize];
+        file.seek(SeekFrom::Start(range.start))?;
+        file.read_exact(&mut bytes)?;
+        return Ok(bytes.into());
+    }
+    // SAFETY: the range was checked against the file's size, and the Delta protocol never changes
+    // a file in place: it is written once, or replaced by a rename.
+    #[allow(unsafe_code)]
+    let mapping =
+        unsafe { memmap2::MmapOptions::new().offset(range.start).len(length as usize).map(&file) }?;
+    Ok(Bytes::from_owner(mapping))
+}
+
+/// The URL of a folder. The part that exists is resolved, so one folder has one URL.
+pub(super) fn folder_url(folder: &FilePath) -> crate::Result<Url> {
+    let invalid = |cause: String| {
+        Error::new(ErrorKind::InvalidInput, format!("the path is not valid: {cause}"))
+            .about(folder.display())
+    };
+    let absolute = std::path::absolute(folder).map_err(|error| invalid(error.to_string()))?;
+    let resolved = absolute.ancestors().find_map(|existing| {
+        Some(existing.canonicalize().ok()?.join(absolute.strip_prefix(existing).ok()?))
+    });
+    Url::from_directory_path(resolved.unwrap_or(absolute))
+        .map_err(|()| invalid("it has no file URL".into()))
+}
+
+/// Removes the folders of `deleted` below `root` that are now empty.
+pub(super) fn remove_empty_folders(root: &Path, deleted: &[Path]) -> crate::Result<()> {
+    let files = LocalFileSystem::new();
+    let root = files.path_to_filesystem(root)?;
+    let mut folders = BTreeSet::new();
+    for path in deleted {
+        let file = files.path_to_filesystem(path)?;
+        let below_root = file.ancestors().skip(1).take_while(|folder| *folder != root);
+        folders.extend(below_root.map(FilePath::to_owned));
+    }
+    for folder in folders.iter().rev() {
+        // Failing is how a folder that still holds something stays.
+        let _ = fs::remove_dir(folder);
+    }
+    Ok(())
+}
+
+pub(super) fn without_linked(
+    root: &Path,
+    mut found: Vec<ObjectMeta>,
+) -> crate::Result<Vec<ObjectMeta>> {
+    let files = LocalFileSystem::new();
+    let root = files.path_to_filesystem(root)?;
+    found.retain(|meta| {
+        let is_direct = |file: PathBuf| {
+            !file.ancestors().take_while(|path| *path != root).any(FilePath::is_symlink)
+        };
+        files.path_to_filesystem(&meta.location).is_ok_and(is_direct)
+    });
+    Ok(found)
+}

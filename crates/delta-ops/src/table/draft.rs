@@ -1,0 +1,426 @@
+//! A new or changed table definition, on its way to a commit.
+
+use std::collections::BTreeMap;
+
+use delta_kernel::schema::{DataType, MetadataValue, PrimitiveType, StructField, StructType};
+use itertools::Itertools;
+use uuid::Uuid;
+
+use super::schema::{any_field, edit_all, ensure_distinct, position};
+use super::{
+    ColumnRule, Definition, Feature, ddl, features, find_field, keys, parse_column_path,
+    properties, rules,
+};
+use crate::runtime::now_millis;
+use crate::{
+    Changes, CommitOptions, Domain, Error, ErrorKind, LogSource, Metadata, Operation, Protocol,
+    Report, Requirements, Result, bail, transact,
+};
+
+const FIELD_ID: &str = "delta.columnMapping.id";
+const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
+const CHANGE_FEED_COLUMNS: [&str; 3] = ["_change_type", "_commit_version", "_commit_timestamp"];
+/// Ids that were given out stay given out, and commit times keep their source.
+const KEPT_BY_RESTORE: [&str; 6] = [
+    keys::MAX_COLUMN_ID,
+    keys::ROW_ID_COLUMN,
+    keys::ROW_VERSION_COLUMN,
+    keys::COMMIT_TIMESTAMPS,
+    keys::COMMIT_TIMESTAMPS_SINCE_TIME,
+    keys::COMMIT_TIMESTAMPS_SINCE_VERSION,
+];
+/// Spark's limit.
+const MOST_CLUSTERING_COLUMNS: usize = 4;
+
+/// The definition of a table, open to change. Nothing is stored until it is committed.
+#[derive(Debug, Clone)]
+pub struct Draft {
+    pub(super) before: Option<Definition>,
+    pub(super) metadata: Metadata,
+    pub(super) fields: Vec<StructField>,
+    features: Vec<Feature>,
+    lowest: Option<Protocol>,
+    clustering: Option<Vec<Vec<String>>>,
+}
+
+/// Creates an empty table. It is an error if there is one already.
+pub async fn create(
+    table: &dyn LogSource,
+    draft: Draft,
+    options: &CommitOptions,
+) -> Result<Report> {
+    transact(table, options, |attempt| {
+        let mut draft = draft.clone();
+        async move {
+            if attempt.snapshot.is_some() {
+                bail!(
+                    AlreadyExists,
+                    "the table exists already; drop it first, or choose another name"
+                );
+            }
+            draft.require(attempt.log.requirements())?;
+            let mut changes = Changes::new(Operation::new("CREATE TABLE"));
+            draft.apply(&mut changes)?;
+            Ok::<_, Error>(changes)
+        }
+    })
+    .await
+}
+
+impl Draft {
+    /// A new table with these columns.
+    pub fn new(fields: Vec<StructField>) -> Self {
+        let metadata = Metadata {
+            id: Uuid::new_v4().to_string(),
+            created_time: Some(now_millis()),
+            ..Metadata::default()
+        };
+        Self {
+            before: None,
+            metadata,
+            fields,
+            features: Vec::new(),
+            lowest: None,
+            clustering: None,
+        }
+    }
+
+    /// An existing table, as it stands.
+    pub fn of(table: &Definition) -> Self {
+        Self {
+            before: Some(table.clone()),
+            metadata: table.metadata.clone(),
+            fields: table.schema.fields().cloned().collect(),
+            ..Self::new(Vec::new())
+        }
+    }
+
+    /// The top-level columns. Those without column-mapping names and ids are given them.
+    pub fn fields_mut(&mut self) -> &mut Vec<StructField> {
+        &mut self.fields
+    }
+
+    /// Sets the partition columns. Only a commit that replaces every file may change them.
+    pub fn partition_by(&mut self, columns: &[String]) -> Result<()> {
+        let name = |column: &String| Ok(self.fields[position(&self.fields, column)?].name.clone());
+        self.metadata.partition_columns = columns.iter().map(name).collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    /// Sets the columns by which optimize clusters the table. None switches clustering off.
+    pub fn cluster_by(&mut self, columns: &[String]) {
+        self.clustering = Some(columns.iter().map(|column| parse_column_path(column)).collect());
+        self.features.push(Feature::CLUSTERING);
+    }
+
+    /// Sets the table's comment.
+    pub fn comment(&mut self, comment: Option<String>) {
+        self.metadata.description = comment;
+    }
+
+    /// Adds a feature to the protocol.
+    pub fn add_feature(&mut self, feature: Feature) {
+        self.features.push(feature);
+    }
+
+    /// Sets a property. One that needs a feature adds it to the protocol.
+    pub fn set_property(&mut self, key: &str, value: &str) -> Result<()> {
+        if let Some(name) = key.to_ascii_lowercase().strip_prefix(keys::FEATURE) {
+            if !["supported", "enabled"].contains(&value.to_ascii_lowercase().as_str()) {
+                bail!(InvalidInput, "{key} cannot be {value:?}; give supported");
+            }
+            self.features.push(name.parse()?);
+            return Ok(());
+        }
+        let (key, value) = properties::validate(key, value)?;
+        let version = value.parse().unwrap_or(1);
+        match key.as_str() {
+            keys::MIN_READER => {
+                self.lowest.get_or_insert(Protocol::legacy(1, 2)).min_reader_version = version
+            }
+            keys::MIN_WRITER => {
+                self.lowest.get_or_insert(Protocol::legacy(1, 2)).min_writer_version = version
+            }
+            _ => drop(self.metadata.configuration.insert(key, value)),
+        }
+        Ok(())
+    }
+
+    /// Removes a property, and says whether it was set.
+    pub fn unset_property(&mut self, key: &str) -> Result<bool> {
+        Ok(self.metadata.configuration.remove(properties::unset_key(key)?).is_some())
+    }
+
+    /// Meets what a catalog demands of a table that it will manage.
+    pub fn require(&mut self, requirements: &Requirements) -> Result<()> {
+        for name in &requirements.features {
+            self.features.push(name.parse()?);
+        }
+        for (key, value) in &requirements.properties {
+            let given = self.metadata.configuration.insert(key.clone(), value.clone());
+            if given.is_some_and(|given| given != *value) {
+                bail!(
+                    InvalidInput,
+                    "the catalog requires {key} = {value} on a managed table; leave it out, or create an external table"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Records the last value given out by an identity column.
+    pub fn set_identity_mark(&mut self, column: &str, mark: i64) -> Result<()> {
+        let index = position(&self.fields, column)?;
+        self.fields[index].metadata.insert(rules::IDENTITY_MARK.into(), mark.into());
+        Ok(())
+    }
+
+    /// Validates the draft, puts what it changes in `changes`, and returns the new definition.
+    pub fn apply(mut self, changes: &mut Changes) -> Result<Definition> {
+        self.map_columns()?;
+        self.name_row_tracking_columns();
+        ensure_distinct(self.fields.iter())?;
+        let schema = StructType::new_unchecked(self.fields.clone());
+        if self.before.as_ref().is_none_or(|before| *before.schema != schema) {
+            self.metadata.schema_string = schema_text(&schema)?;
+        }
+        let protocol = self.protocol(&schema);
+        let unchanged =
+            |before: &&Definition| before.protocol == protocol && before.metadata == self.metadata;
+        let table = match self.before.as_ref().filter(unchanged) {
+            Some(before) => before.clone(),
+            None => {
+                self.validate(&schema)?;
+                let table = Definition::new(protocol, self.metadata.clone())
+                    .map_err(|error| Error::new(ErrorKind::InvalidInput, error.message()))?;
+                changes.definition = Some(table.clone());
+                table
+            }
+        };
+        if let Some(columns) = &self.clustering {
+            changes.domains.push(clustering_domain(&table, columns)?);
+        }
+        Ok(table)
+    }
+
+    /// The definition `then`, with what may never go back taken from `now`.
+    pub(crate) fn restored(
+        then: &Definition,
+        now: &Definition,
+        downgrade: bool,
+    ) -> Result<Definition> {
+        let mut draft = Self::of(then);
+        for key in KEPT_BY_RESTORE {
+            match now.property(key) {
+                Some(value) => draft.metadata.configuration.insert(key.into(), value.into()),
+                None => draft.metadata.configuration.remove(key),
+            };
+        }
+        for field in now.schema.fields() {
+            let same = |old: &&mut StructField| then.physical_name(old) == now.physical_name(field);
+            if let Some(mark) = field.metadata.get(rules::IDENTITY_MARK)
+                && let Some(old) = draft.fields.iter_mut().find(same)
+                && old.metadata.contains_key(rules::IDENTITY_START)
+            {
+                old.metadata.insert(rules::IDENTITY_MARK.into(), mark.clone());
+            }
+        }
+        let schema = StructType::new_unchecked(draft.fields);
+        if schema != *then.schema {
+            draft.metadata.schema_string = schema_text(&schema)?;
+        }
+        let mut wanted = Feature::all_in(&then.protocol);
+        wanted
+            .extend(now.uses(Feature::IN_COMMIT_TIMESTAMP).then_some(Feature::IN_COMMIT_TIMESTAMP));
+        let protocol =
+            features::raise(Some(if downgrade { &then.protocol } else { &now.protocol }), &wanted);
+        Definition::new(protocol, draft.metadata)
+    }
+
+    fn protocol(&self, schema: &StructType) -> Protocol {
+        let mut wanted = Feature::needed_by(&self.metadata, schema);
+        let before = self.before.as_ref();
+        // What the table got by without so far does not raise its protocol now.
+        wanted.retain(|feature| {
+            before.is_none_or(|table| !feature.is_used(&table.metadata, &table.schema))
+        });
+        wanted.extend(&self.features);
+        if let Some(lowest) = &self.lowest {
+            let version = |most, asked: u32| if asked > most { 1 } else { asked };
+            let legacy = Protocol::legacy(
+                lowest.min_reader_version.min(2),
+                version(6, lowest.min_writer_version),
+            );
+            wanted.extend(Feature::all_in(&legacy));
+        }
+        features::raise(before.map(|table| &table.protocol), &wanted)
+    }
+
+    /// Gives each field that lacks them an id and a physical name.
+    pub(super) fn map_columns(&mut self) -> Result<()> {
+        let mode = |properties: &BTreeMap<String, String>| {
+            properties.get(keys::MAPPING_MODE).map_or("none".into(), |mode| mode.to_lowercase())
+        };
+        let now = mode(&self.metadata.configuration);
+        let was = self.before.as_ref().map(|before| mode(&before.metadata.configuration));
+        // Existing files keep their columns' names, and have no ids.
+        let keep_names = match (was.as_deref(), now.as_str()) {
+            (None | Some("none"), "none") => return Ok(()),
+            (Some("none"), "name") => true,
+            (Some(was), now) if was != now => bail!(
+                Unsupported,
+                "column mapping cannot change from {was} to {now}; write the rows to a new table"
+            ),
+            _ => false,
+        };
+        let logged =
+            self.metadata.configuration.get(keys::MAX_COLUMN_ID).and_then(|id| id.parse().ok());
+        let mut last: i64 = logged.unwrap_or(0);
+        edit_all(&mut self.fields, &mut |field| {
+            last = last.max(field.column_mapping_id().unwrap_or(0))
+        });
+        edit_all(&mut self.fields, &mut |field| {
+            if !field.metadata.contains_key(FIELD_ID) {
+                last += 1;
+                let name =
+                    if keep_names { field.name.clone() } else { format!("col-{}", Uuid::new_v4()) };
+                field.metadata.insert(FIELD_ID.into(), MetadataValue::Number(last));
+                field.metadata.insert(PHYSICAL_NAME.into(), name.into());
+            }
+        });
+        self.metadata.configuration.insert(keys::MAX_COLUMN_ID.into(), last.to_string());
+        Ok(())
+    }
+
+    fn name_row_tracking_columns(&mut self) {
+        let properties = &mut self.metadata.configuration;
+        if properties.get(keys::ROW_TRACKING).is_some_and(|enabled| enabled == "true") {
+            for (key, stem) in [
+                (keys::ROW_ID_COLUMN, "_row-id-col"),
+                (keys::ROW_VERSION_COLUMN, "_row-commit-version-col"),
+            ] {
+                properties
+                    .entry(key.into())
+                    .or_insert_with(|| format!("{stem}-{}", Uuid::new_v4()));
+            }
+        }
+    }
+
+    fn validate(&self, schema: &StructType) -> Result<()> {
+        let partitions = &self.metadata.partition_columns;
+        if self.fields.len() <= partitions.len() || !partitions.iter().all_unique() {
+            bail!(
+                InvalidInput,
+                "a table needs a column that is not a partition column, and each partition column once"
+            );
+        }
+        for field in &self.fields {
+            validate_type(&field.name, &field.data_type, 0)?;
+            let is_value =
+                field.data_type.as_primitive_opt().is_some_and(|kind| *kind != PrimitiveType::Void);
+            if partitions.contains(&field.name) && !is_value {
+                bail!(
+                    InvalidInput,
+                    "the column {:?} is nested, so it cannot be a partition column",
+                    field.name
+                );
+            }
+            if let Some(ColumnRule::Identity(identity)) = ColumnRule::of(field)
+                && (identity.step == 0
+                    || field.data_type != DataType::LONG
+                    || partitions.contains(&field.name))
+            {
+                bail!(
+                    InvalidInput,
+                    "the identity column {:?} must be a bigint with a step other than 0, and no partition column",
+                    field.name
+                );
+            }
+        }
+        if Feature::CHANGE_DATA_FEED.is_used(&self.metadata, schema)
+            && let Some(name) =
+                CHANGE_FEED_COLUMNS.iter().find(|name| find_field(schema, name).is_ok())
+        {
+            bail!(
+                InvalidInput,
+                "the change data feed reserves the column name {name}; rename the column"
+            );
+        }
+        if any_field(schema, &|field| field.name.is_empty()) {
+            bail!(InvalidInput, "a column has an empty name; give it one");
+        }
+        Ok(())
+    }
+}
+
+fn schema_text(schema: &StructType) -> Result<String> {
+    serde_json::to_string(schema)
+        .map_err(|error| Error::new(ErrorKind::InvalidInput, error.to_string()))
+}
+
+fn validate_type(column: &str, kind: &DataType, depth: usize) -> Result<()> {
+    if depth > ddl::DEEPEST_TYPE {
+        bail!(
+            InvalidInput,
+            "the column {column:?} nests deeper than the limit of {} levels; flatten it",
+            ddl::DEEPEST_TYPE
+        );
+    }
+    let inner: Vec<&DataType> = match kind {
+        DataType::Struct(fields) if fields.num_fields() == 0 => {
+            bail!(
+                InvalidInput,
+                "the column {column:?} holds a struct with no fields, which Parquet cannot store; drop it"
+            )
+        }
+        DataType::Struct(fields) => {
+            ensure_distinct(fields.fields())?;
+            fields.fields().map(|field| &field.data_type).collect()
+        }
+        DataType::Array(array) => vec![&array.element_type],
+        DataType::Map(map) => vec![&map.key_type, &map.value_type],
+        DataType::Primitive(_) | DataType::Variant(_) => vec![],
+    };
+    inner.into_iter().try_for_each(|kind| validate_type(column, kind, depth + 1))
+}
+
+fn clustering_domain(table: &Definition, columns: &[Vec<String>]) -> Result<Domain> {
+    if !table.metadata.partition_columns.is_empty() || columns.len() > MOST_CLUSTERING_COLUMNS {
+        bail!(
+            InvalidInput,
+            "a table is clustered by at most {MOST_CLUSTERING_COLUMNS} columns, and only if it is not partitioned"
+        );
+    }
+    let physical = |names: &Vec<String>| {
+        let path = table.field_path(names)?;
+        if path.last().is_none_or(|field| field.data_type.as_primitive_opt().is_none()) {
+            bail!(
+                InvalidInput,
+                "the column {:?} is nested; cluster by one of its fields",
+                names.join(".")
+            );
+        }
+        Ok(table.physical_path(&path))
+    };
+    Ok(Domain::clustering(&columns.iter().map(physical).collect::<Result<Vec<_>>>()?))
+}
+
+impl Definition {
+    /// The fields along a path of logical names, in any letter case.
+    pub fn field_path(&self, names: &[String]) -> Result<Vec<&StructField>> {
+        let mut path: Vec<&StructField> = Vec::new();
+        for name in names {
+            let parent = match path.last() {
+                None => &*self.schema,
+                Some(StructField { data_type: DataType::Struct(fields), .. }) => fields,
+                Some(field) => bail!(
+                    InvalidInput,
+                    "the column {:?} is not a struct, so it has no field {name:?}",
+                    field.name
+                ),
+            };
+            path.push(find_field(parent, name)?);
+        }
+        Ok(path)
+    }
+}
