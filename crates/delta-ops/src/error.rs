@@ -97,8 +97,11 @@ macro_rules! bail {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.table {
-            Some(table) => write!(f, "{table}: {}", self.message),
-            None => f.write_str(&self.message),
+            // The catalog's own messages start with the table.
+            Some(table) if !self.message.starts_with(&format!("table {table}")) => {
+                write!(f, "{table}: {}", self.message)
+            }
+            _ => f.write_str(&self.message),
         }
     }
 }
@@ -151,5 +154,11 @@ impl From<object_store::Error> for Error {
 impl From<Error> for object_store::Error {
     fn from(error: Error) -> Self {
         Self::Generic { store: "Delta", source: Box::new(error) }
+    }
+}
+
+impl From<std::convert::Infallible> for Error {
+    fn from(never: std::convert::Infallible) -> Self {
+        match never {}
     }
 }

@@ -23,6 +23,11 @@ pub trait Committer: Send + Sync {
     /// the caller then deletes its data files.
     async fn commit(&self, storage: &Storage, proposal: &Proposal) -> Result<Outcome>;
 
+    /// Tells the catalog of a commit that has landed without it. The commit stands if this fails.
+    async fn announce(&self, _proposal: &Proposal) -> Result<()> {
+        Ok(())
+    }
+
     /// What the catalog knows of the log, if the catalog is the judge of it.
     async fn ratified(&self) -> Result<Option<Ratified>> {
         Ok(None)

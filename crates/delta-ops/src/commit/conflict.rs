@@ -84,7 +84,7 @@ fn may_vacuum_ours(ours: &Pending, winner: &Commit) -> bool {
         parameter("specifiedRetentionMillis").or_else(|| parameter("defaultRetentionMillis"));
     ours.changes.operation.name == "RESTORE"
         || retention.is_none_or(|retention| {
-            winner.timestamp.saturating_sub(retention) + CLOCK_SKEW_MILLIS >= ours.started
+            winner.timestamp.saturating_sub(retention) + CLOCK_SKEW_MILLIS >= ours.files.started()
         })
 }
 

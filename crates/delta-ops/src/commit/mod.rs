@@ -74,24 +74,21 @@ where
     let mut unused = Vec::new();
     let mut reruns = 0;
     let result = loop {
-        let log = match table.open().await {
-            Ok(log) => log,
-            Err(error) => break Err(error),
+        let result = async {
+            let log = table.open().await?;
+            let files = NewFiles::new(log.storage());
+            let result = attempt(&log, &files, options, &mut plan).await;
+            if !result.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutcomeUnknown) {
+                unused.push(files);
+            }
+            result.map_err(|error| error.about(&log))
         };
-        let files = NewFiles::new(log.storage());
-        let result =
-            attempt(&log, &files, options, &mut plan).await.map_err(|error| error.about(&log));
-        if result.as_ref().map_or_else(
-            |error| error.kind() != ErrorKind::OutcomeUnknown,
-            |report| !report.committed,
-        ) {
-            unused.push(files);
-        }
+        let result = result.await;
         let conflict = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict);
         if !conflict || reruns >= options.reruns || options.input_read_at.is_some() {
             break result;
         }
-        tracing::debug!(table = %log, reruns, "planning again after a conflict");
+        tracing::debug!(reruns, "planning again after a conflict");
         back_off(options.backoff, reruns).await;
         reruns += 1;
     };
@@ -132,14 +129,7 @@ where
         changes.read = Read::Everything;
     }
     let user = log.committer().user().await;
-    let pending = Pending {
-        log,
-        base: base.as_ref(),
-        changes: &changes,
-        options,
-        user,
-        started: files.started(),
-    };
+    let pending = Pending { log, base: base.as_ref(), changes: &changes, options, user, files };
     let version = pending.commit(latest).await?;
     Ok(Report { version, committed: true, ..changes.report() })
 }
@@ -152,14 +142,15 @@ struct Pending<'a> {
     changes: &'a Changes,
     options: &'a CommitOptions,
     user: Option<String>,
-    started: i64,
+    files: &'a NewFiles,
 }
 
 impl Pending<'_> {
     async fn commit(&self, mut latest: Option<Snapshot>) -> Result<u64> {
         let table = self.gate()?;
         // A put alone would not notice that the table was dropped, or its log cleaned, meanwhile.
-        if self.log.storage().is_local() || now_millis() - self.started > STALE_AFTER_MILLIS {
+        if self.log.storage().is_local() || now_millis() - self.files.started() > STALE_AFTER_MILLIS
+        {
             latest = self.log.find().await?;
         }
         let mut tip = self.base.cloned();
@@ -181,7 +172,9 @@ impl Pending<'_> {
                 domains: commit.domains.clone(),
             };
             if self.log.committer().commit(self.log.storage(), &proposal).await? == Outcome::Won {
+                self.files.keep();
                 self.log.remember(&after);
+                self.log.committer().announce(&proposal).await?;
                 maintain::after_commit(self.log, &after).await;
                 return Ok(commit.version);
             }

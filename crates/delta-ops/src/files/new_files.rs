@@ -78,6 +78,11 @@ impl NewFiles {
         self.started
     }
 
+    /// The files are in the table now.
+    pub(crate) fn keep(&self) {
+        self.paths.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
     /// Deletes the files, which no commit names. Whatever stays is left to a full vacuum.
     pub(crate) async fn discard(self) {
         let paths = std::mem::take(&mut *self.paths.lock().unwrap_or_else(PoisonError::into_inner));

@@ -130,6 +130,7 @@ impl Log {
         load.await.map_err(|error| error.about(self))
     }
 
+    /// The error for an operation that needs a table and finds none.
     pub(crate) fn missing(&self) -> Error {
         let message = format!(
             "there is no Delta table at {}; check the location, or write to it first",

@@ -146,9 +146,10 @@ impl Draft {
         Ok(())
     }
 
-    /// Removes a property, and says whether it was set.
-    pub fn unset_property(&mut self, key: &str) -> Result<bool> {
-        Ok(self.metadata.configuration.remove(properties::unset_key(key)?).is_some())
+    /// Removes a property, if it is set.
+    pub fn unset_property(&mut self, key: &str) -> Result<()> {
+        self.metadata.configuration.remove(properties::unset_key(key)?);
+        Ok(())
     }
 
     /// Meets what a catalog demands of a table that it will manage.

@@ -1,0 +1,80 @@
+//! The one pipeline for changing rows: find their positions, write what replaces them, and then
+//! hide them with deletion vectors or rewrite their files.
+
+mod assignments;
+mod delete;
+mod edit;
+mod merge;
+mod target;
+mod update;
+
+use delta_ops::{
+    Attempt, Changes, CommitOptions, Log, LogSource, Report, Snapshot, blocking, transact,
+};
+use polars::prelude::*;
+
+pub use delete::Delete;
+pub(crate) use edit::Edit;
+pub use merge::{Clause, Merge};
+pub(crate) use target::{Found, Target, tracking_fields};
+pub use update::Update;
+
+use crate::error::Result;
+use crate::scan::origins;
+
+/// The longest expression that goes in a commit, as in Spark.
+const LONGEST_LOGGED: usize = 4096;
+
+/// Commits what the blocking `plan` makes of an existing table, running it again after a conflict.
+pub(crate) async fn run(
+    log: &Log,
+    options: &CommitOptions,
+    plan: impl Fn(&Attempt, Target) -> Result<Changes> + Send + Sync + 'static,
+) -> delta_ops::Result<Report> {
+    let plan = Arc::new(plan);
+    let attempt = |attempt: Attempt| {
+        let plan = plan.clone();
+        async move {
+            let target = Target::of(&attempt, &attempt.existing()?, true).await?;
+            blocking(move || plan(&attempt, target)).await
+        }
+    };
+    transact(log, options, attempt).await
+}
+
+/// The oldest snapshot of `table` that `input` scans as the table's latest version.
+pub(crate) async fn read_at(
+    input: &LazyFrame,
+    table: &dyn LogSource,
+) -> delta_ops::Result<Option<Snapshot>> {
+    let mut scans: Vec<_> = origins(input)
+        .into_iter()
+        .filter(|origin| origin.is_latest)
+        .map(|origin| origin.snapshot)
+        .collect();
+    if scans.is_empty() {
+        return Ok(None);
+    }
+    let log = table.open().await?;
+    scans.retain(|snapshot| snapshot.storage().url() == log.storage().url());
+    Ok(scans.into_iter().min_by_key(Snapshot::version))
+}
+
+/// An expression as a parameter in the history.
+pub(crate) fn logged(expr: &Expr) -> String {
+    serde_json::json!([format!("{:.LONGEST_LOGGED$}", expr.to_string())]).to_string()
+}
+
+/// Adds the metrics that delete and update share, by Spark's names.
+fn record_metrics(changes: &mut Changes) {
+    let report = changes.report();
+    changes.metrics.extend([
+        ("numAddedFiles", report.files_added),
+        ("numAddedBytes", report.bytes_added),
+        ("numRemovedFiles", report.files_removed),
+        ("numRemovedBytes", report.bytes_removed),
+        ("numCopiedRows", report.rows_copied),
+        ("numDeletionVectorsAdded", report.deletion_vectors_added),
+        ("numAddedChangeFiles", changes.change_files.len() as u64),
+    ]);
+}

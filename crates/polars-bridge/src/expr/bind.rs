@@ -1,0 +1,295 @@
+//! Binding a caller's expression to the columns that it may use.
+
+use delta_ops::{Definition, bail, nearest, same_name};
+use polars::prelude::*;
+use polars_plan::dsl::{BooleanFunction, StructFunction};
+use polars_plan::plans::{IR, is_elementwise_rec};
+
+use super::{SOURCE, TARGET, arithmetic, balanced, is_and, literal, terms};
+use crate::error::Result;
+use crate::query::column;
+use crate::types::polars_schema;
+
+/// The deepest nesting of an expression. A chain of `and` or of `or` counts as one level.
+const DEEPEST: usize = 256;
+
+/// The columns that an expression can see.
+#[derive(Debug, Clone)]
+pub(crate) struct Scope {
+    schema: Schema,
+    /// Whether they are called `source.name` and `target.name`.
+    is_merge: bool,
+}
+
+impl Scope {
+    pub fn of(table: &Definition) -> Self {
+        Self { schema: polars_schema(table.schema()), is_merge: false }
+    }
+
+    /// The columns of either side of a merge, or of both.
+    pub fn merge(target: Option<&Schema>, source: Option<&Schema>) -> Self {
+        let sides = [(TARGET, target), (SOURCE, source)];
+        let fields = sides.into_iter().flat_map(|(side, schema)| {
+            schema
+                .into_iter()
+                .flat_map(Schema::iter)
+                .map(move |(name, dtype)| Field::new(format!("{side}{name}").into(), dtype.clone()))
+        });
+        Self { schema: fields.collect(), is_merge: true }
+    }
+
+    /// A row-wise condition, with its names and literals fitted to the columns.
+    pub fn predicate(&self, expr: &Expr) -> Result<Expr> {
+        let bound = self.bind(expr, 0)?;
+        match self.ensure_row_wise(&bound)? {
+            DataType::Boolean => Ok(bound),
+            DataType::Null => Ok(lit(false)),
+            other => bail!(
+                InvalidInput,
+                "the condition {expr} is {other}, not true or false; compare it with something"
+            ),
+        }
+    }
+
+    /// A row-wise value for a column of `dtype`.
+    pub fn value(&self, expr: &Expr, dtype: &DataType) -> Result<Expr> {
+        let bound = fit(self.bind(expr, 0)?, dtype);
+        let found = self.ensure_row_wise(&bound)?;
+        let is_computed = bound
+            .into_iter()
+            .any(|node| matches!(node, Expr::BinaryExpr { op, .. } if op.is_arithmetic()));
+        // As in Spark, the result of arithmetic is rounded to the column's places.
+        Ok(match dtype {
+            DataType::Decimal(_, scale) if is_computed && found.is_decimal() => {
+                bound.round(*scale as u32, RoundMode::HalfAwayFromZero)
+            }
+            DataType::Decimal(..) if is_computed && found.is_float() => {
+                bound.strict_cast(dtype.clone())
+            }
+            DataType::Float32 if is_computed && found.is_numeric() => bound.cast(DataType::Float32),
+            _ => bound,
+        })
+    }
+
+    /// The condition of a merge. Its equalities are not checked for type, as keys are cast.
+    pub fn condition(&self, expr: &Expr) -> Result<Expr> {
+        let term = |term: &Expr| match term {
+            Expr::BinaryExpr { left, op: op @ (Operator::Eq | Operator::EqValidity), right }
+                if literal::value(left).or(literal::value(right)).is_none() =>
+            {
+                let (left, right) = (self.bind(left, 0)?, self.bind(right, 0)?);
+                self.ensure_row_wise(&left).and(self.ensure_row_wise(&right))?;
+                Ok(binary_expr(left, *op, right))
+            }
+            other => self.predicate(other),
+        };
+        Ok(balanced(
+            terms(expr, is_and).into_iter().map(term).collect::<Result<_>>()?,
+            Operator::And,
+        )
+        .unwrap_or_default())
+    }
+
+    /// The columns of this scope that an expression names, even if it does not bind.
+    pub fn columns_in(&self, expr: &Expr) -> Vec<PlSmallStr> {
+        let name = |node: &Expr| match node {
+            Expr::Column(name) => Some(name.to_string()),
+            Expr::Function {
+                input,
+                function: FunctionExpr::StructExpr(StructFunction::FieldByName(name)),
+            } => self.qualified(input.first()?, name),
+            _ => None,
+        };
+        expr.into_iter().filter_map(|node| self.resolve(&name(node)?).ok().cloned()).collect()
+    }
+
+    pub fn dtype(&self, expr: &Expr) -> Result<DataType> {
+        Ok(expr.to_field(&self.schema)?.dtype.materialize_unknown(true)?)
+    }
+
+    fn bind(&self, expr: &Expr, depth: usize) -> Result<Expr> {
+        if depth > DEEPEST {
+            bail!(
+                InvalidInput,
+                "an expression nests deeper than the limit of {DEEPEST} levels; simplify it"
+            );
+        }
+        let bind = |expr: &Expr| self.bind(expr, depth + 1);
+        Ok(match expr {
+            Expr::Column(name) => column(self.resolve(name)?),
+            Expr::Alias(inner, _) => bind(inner)?,
+            Expr::BinaryExpr { op, .. }
+                if is_and(*op) || matches!(op, Operator::Or | Operator::LogicalOr) =>
+            {
+                let bound = terms(expr, |other| other == *op)
+                    .into_iter()
+                    .map(bind)
+                    .collect::<Result<_>>()?;
+                balanced(bound, *op).unwrap_or_default()
+            }
+            Expr::BinaryExpr { left, op, right } => self.binary(bind(left)?, *op, bind(right)?)?,
+            Expr::Cast { expr, dtype, options } => {
+                Expr::Cast { expr: bind(expr)?.into(), dtype: dtype.clone(), options: *options }
+            }
+            Expr::Ternary { predicate, truthy, falsy } => {
+                let (truthy, falsy) = self.alike(bind(truthy)?, bind(falsy)?)?;
+                ternary_expr(bind(predicate)?, truthy, falsy)
+            }
+            Expr::Function {
+                input,
+                function: FunctionExpr::StructExpr(StructFunction::FieldByName(name)),
+            } if input.len() == 1 => match self.qualified(&input[0], name) {
+                Some(qualified) => column(self.resolve(&qualified)?),
+                None => self.field(bind(&input[0])?, name)?,
+            },
+            Expr::Function { input, function } => {
+                self.function(input.iter().map(bind).collect::<Result<_>>()?, function)?
+            }
+            other => other.clone().try_map_expr(|node| match &node {
+                Expr::Column(name) => {
+                    Ok(self.resolve(name).map_or(node.clone(), |name| column(name)))
+                }
+                _ => Ok(node),
+            })?,
+        })
+    }
+
+    /// The column called `name` in any case. In a merge a bare name belongs to the side that has it.
+    fn resolve(&self, name: &str) -> Result<&PlSmallStr> {
+        let find = |name: &str| {
+            let exact = self.schema.get_full(name).map(|(_, name, _)| name);
+            exact.or_else(|| self.schema.iter_names().find(|other| same_name(other, name)))
+        };
+        let on_side = |side: &str| find(&format!("{side}{name}")).filter(|_| self.is_merge);
+        match (find(name), on_side(TARGET), on_side(SOURCE)) {
+            (Some(found), ..) | (None, Some(found), None) | (None, None, Some(found)) => Ok(found),
+            (None, Some(_), Some(_)) => bail!(
+                InvalidInput,
+                "both the table and the source have a column {name:?}; say which one is meant"
+            ),
+            (None, None, None) => {
+                let place = if self.is_merge { " that this part of the merge can use" } else { "" };
+                bail!(
+                    InvalidInput,
+                    "there is no column {name:?}{place}{}",
+                    nearest(name, self.schema.iter_names())
+                )
+            }
+        }
+    }
+
+    /// Polars' SQL reads `t.id` as a field of the struct `t`.
+    fn qualified(&self, parent: &Expr, field: &str) -> Option<String> {
+        let Expr::Column(parent) = parent else { return None };
+        let side = match parent.to_ascii_lowercase().as_str() {
+            "t" | "target" if self.is_merge => TARGET,
+            "s" | "source" if self.is_merge => SOURCE,
+            _ => return None,
+        };
+        Some(format!("{side}{field}"))
+    }
+
+    fn field(&self, parent: Expr, name: &str) -> Result<Expr> {
+        let DataType::Struct(fields) = self.dtype(&parent)? else {
+            bail!(InvalidInput, "{parent} is not a struct, so it has no field {name:?}");
+        };
+        match fields.iter().find(|field| same_name(&field.name, name)) {
+            Some(field) => Ok(parent.struct_().field_by_name(&field.name)),
+            None => bail!(
+                InvalidInput,
+                "{parent} has no field {name:?}{}",
+                nearest(name, fields.iter().map(Field::name))
+            ),
+        }
+    }
+
+    fn binary(&self, left: Expr, op: Operator, right: Expr) -> Result<Expr> {
+        if op.is_comparison() {
+            let (left, right) = self.alike(left, right)?;
+            return Ok(binary_expr(left, op, right));
+        }
+        let (left_type, right_type) = (self.dtype(&left)?, self.dtype(&right)?);
+        Ok(arithmetic::exact((left, left_type), op, (right, right_type), &DataType::Int64))
+    }
+
+    /// Gives whichever of the two is a literal the other's type.
+    fn alike(&self, a: Expr, b: Expr) -> Result<(Expr, Expr)> {
+        Ok(match (literal::value(&a), literal::value(&b)) {
+            (None, Some(_)) => (a.clone(), literal::coerce(&b, &self.dtype(&a)?).unwrap_or(b)),
+            (Some(_), None) => (literal::coerce(&a, &self.dtype(&b)?).unwrap_or(a), b),
+            _ => (a, b),
+        })
+    }
+
+    fn function(&self, mut input: Vec<Expr>, function: &FunctionExpr) -> Result<Expr> {
+        match (function, &mut input[..]) {
+            (FunctionExpr::Boolean(BooleanFunction::IsIn { .. }), [subject, list]) => {
+                if let Some(values) = literal::list(list) {
+                    *list = literal::from_list(
+                        literal::coerce_values(&values, &self.dtype(subject)?).unwrap_or(values),
+                    );
+                }
+            }
+            (
+                FunctionExpr::Boolean(BooleanFunction::IsBetween { .. })
+                | FunctionExpr::FillNull
+                | FunctionExpr::Coalesce,
+                [subject, others @ ..],
+            ) => {
+                let dtype = self.dtype(subject)?;
+                others.iter_mut().for_each(|other| {
+                    *other = literal::coerce(other, &dtype).unwrap_or(other.clone())
+                });
+            }
+            // The lowest integer has no opposite in its own type.
+            (FunctionExpr::Negate | FunctionExpr::Abs, [subject])
+                if literal::value(subject).is_none() && self.dtype(subject)?.is_integer() =>
+            {
+                let wide = Expr::Function {
+                    input: vec![subject.clone().cast(DataType::Int128)],
+                    function: function.clone(),
+                };
+                return Ok(wide.strict_cast(DataType::Int64));
+            }
+            _ => {}
+        }
+        Ok(Expr::Function { input, function: function.clone() })
+    }
+
+    /// The expression's type, if each row's result depends on that row alone.
+    fn ensure_row_wise(&self, expr: &Expr) -> Result<DataType> {
+        let plan = DataFrame::empty_with_schema(&self.schema)
+            .lazy()
+            .select([expr.clone().alias("value")])
+            .to_alp()?;
+        match plan.root() {
+            IR::Select { expr: exprs, .. }
+                if !exprs.iter().all(|expr| is_elementwise_rec(expr.node(), &plan.expr_arena)) =>
+            {
+                bail!(
+                    InvalidInput,
+                    "{expr} depends on other rows or on chance, as an aggregate, window, shift or sample does; compute that value first and pass it as a literal"
+                )
+            }
+            _ => self.dtype(expr),
+        }
+    }
+}
+
+/// Gives the literals that can become the value of `expr` the type of its column.
+fn fit(expr: Expr, dtype: &DataType) -> Expr {
+    match (expr, dtype) {
+        (Expr::Ternary { predicate, truthy, falsy }, _) => {
+            let fit = |branch| fit(Arc::unwrap_or_clone(branch), dtype);
+            ternary_expr(Arc::unwrap_or_clone(predicate), fit(truthy), fit(falsy))
+        }
+        (expr, DataType::Float32)
+            if literal::value(&expr)
+                .and_then(|value| value.f64().ok()?.get(0))
+                .is_some_and(|value| (value as f32).is_finite()) =>
+        {
+            expr.cast(DataType::Float32)
+        }
+        (expr, _) => literal::coerce(&expr, dtype).unwrap_or(expr),
+    }
+}

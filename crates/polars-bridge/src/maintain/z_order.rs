@@ -1,0 +1,157 @@
+//! Ordering one partition's rows along a Z-curve, in bounded memory.
+//!
+//! A value stands for its rank among a sample, so every column gets an equal share of the curve
+//! whatever its type or skew. The rows are spread over ranges of the curve, and each range is
+//! then sorted alone.
+
+use delta_ops::ErrorKind;
+use polars::prelude::*;
+use polars_core::runtime::RAYON;
+use polars_core::utils::accumulate_dataframes_vertical;
+use rayon::prelude::*;
+
+use crate::change::Target;
+use crate::error::Result;
+use crate::query::{column, evaluate, for_each_batch};
+use crate::write::{Spill, compact};
+
+const SAMPLE_ROWS: u64 = 1 << 15;
+/// Ranks have at most this many bits, which is finer than any row group.
+const RANK_BITS: u32 = 12;
+/// The most ranges, each of which may hold a temporary file open.
+const MOST_RANGES: usize = 512;
+/// A range's rows, judged by their size on disk, and the most that is sorted at once in memory.
+const RANGE_FILE_BYTES: u64 = 8 << 20;
+const SORT_BYTES: usize = 512 << 20;
+const SPILL_BYTES: usize = 256 << 20;
+const CURVE: &str = "__ucp_curve";
+
+/// Hands the live rows of `target` to `write`, ordered by the columns at these physical paths.
+pub(super) fn rewrite(
+    target: &Target,
+    order_by: &[Vec<String>],
+    write: &mut impl FnMut(DataFrame) -> Result<()>,
+) -> Result<()> {
+    let keys = order_by.iter().map(|path| key(target, path)).collect::<Result<Vec<_>>>()?;
+    let Some(sample) = sample(target, &keys)? else { return Ok(()) };
+    let curve = Curve::new(sample.columns())?;
+    let ranges = (target.files.iter().map(|file| file.size).sum::<u64>().div_ceil(RANGE_FILE_BYTES)
+        as usize)
+        .clamp(1, MOST_RANGES);
+    let mut places = curve.places(sample.columns())?;
+    places.sort_unstable();
+    let cuts: Vec<_> = (1..ranges).map(|range| places[range * places.len() / ranges]).collect();
+
+    let mut spill = Spill::new(ranges, SPILL_BYTES);
+    for_each_batch(target.scan_live()?.select(target.stored_columns()), true, |mut batch| {
+        let places = curve.places(&evaluate(&batch, keys.clone())?)?;
+        let mut positions = vec![Vec::new(); ranges];
+        for (row, place) in places.iter().enumerate() {
+            positions[cuts.partition_point(|cut| cut <= place)].push(row as IdxSize);
+        }
+        batch.with_column(Column::new(CURVE.into(), places))?.rechunk_mut();
+        spill.scatter(&batch, positions)
+    })?;
+    // Only a range of nearly equal values can be too large, and then its pieces do as well.
+    spill.into_buckets().try_for_each(|range| {
+        range.drain(SORT_BYTES, |mut rows| {
+            let order = rows.drop_in_place(CURVE)?.arg_sort(SortOptions::default());
+            write(rows.take(&order)?)
+        })
+    })
+}
+
+fn key(target: &Target, physical: &[String]) -> Result<Expr> {
+    let names = target.table.logical_path(physical).unwrap_or_default();
+    let Some((first, rest)) = names.split_first() else {
+        let message = format!(
+            "the clustering column {} is not in the schema; set the clustering columns again",
+            physical.join(".")
+        );
+        return Err(delta_ops::Error::new(ErrorKind::InvalidInput, message).into());
+    };
+    Ok(rest.iter().fold(column(first), |parent, name| parent.struct_().field_by_name(name)))
+}
+
+/// About [`SAMPLE_ROWS`] rows of the keys, unless there are no rows.
+fn sample(target: &Target, keys: &[Expr]) -> Result<Option<DataFrame>> {
+    let rows: u64 =
+        target.counted(target.files.iter())?.iter().filter_map(|file| file.live_rows()).sum();
+    let step = rows.div_ceil(SAMPLE_ROWS).max(1) as usize;
+    let named: Vec<_> =
+        keys.iter().enumerate().map(|(index, key)| key.clone().alias(index.to_string())).collect();
+    // Seeded, and at uneven steps so that it does not fall in with a cycle in the data.
+    let mut random = fastrand::Rng::with_seed(rows);
+    let mut parts = Vec::new();
+    for_each_batch(target.scan_live()?.select(named), true, |batch| {
+        let picks = (0..batch.height())
+            .step_by(step)
+            .map(|start| random.usize(start..batch.height().min(start + step)) as IdxSize);
+        parts.push(compact(batch.take(&IdxCa::from_iter_values(PlSmallStr::EMPTY, picks))?));
+        Ok(())
+    })?;
+    parts.retain(|part| part.height() > 0);
+    Ok((!parts.is_empty()).then(|| accumulate_dataframes_vertical(parts)).transpose()?)
+}
+
+/// Maps keys to their place on the curve.
+struct Curve {
+    /// For each key, the sorted values at which its rank goes up, and the rank from each on.
+    steps: Vec<(Series, Vec<u64>)>,
+}
+
+impl Curve {
+    fn new(sample: &[Column]) -> Result<Self> {
+        let count = sample.len() as u32;
+        let bits = if count == 1 { 16 } else { RANK_BITS.min(u64::BITS / count).max(1) };
+        let steps = sample.iter().enumerate().map(|(index, values)| {
+            let sorted = comparable(values)?.drop_nulls().sort(SortOptions::default())?;
+            let at = (0..1_usize << bits)
+                .filter(|_| !sorted.is_empty())
+                .map(|rank| ((rank * sorted.len()) >> bits) as IdxSize);
+            let quantiles = sorted.take(&IdxCa::from_iter_values(PlSmallStr::EMPTY, at))?;
+            let firsts = is_first_distinct(&quantiles)?;
+            // A rank's bits are spread out to make room for those of the other keys.
+            let spread = |rank: u64| {
+                (0..bits)
+                    .map(|bit| {
+                        (rank >> bit & 1).unbounded_shl(bit * count + (count - 1 - index as u32))
+                    })
+                    .sum()
+            };
+            let ranks = firsts
+                .iter()
+                .zip(0..)
+                .filter(|(first, _)| *first == Some(true))
+                .map(|(_, rank)| spread(rank));
+            Ok((quantiles.filter(&firsts)?.rechunk(), [0].into_iter().chain(ranks).collect()))
+        });
+        Ok(Self { steps: steps.collect::<Result<_>>()? })
+    }
+
+    /// Nulls come first.
+    fn places(&self, keys: &[Column]) -> Result<Vec<u64>> {
+        let rank = |(values, (steps, _)): (&Column, &(Series, _))| {
+            Ok(search_sorted(steps, &comparable(values)?, SearchSortedSide::Right, false)?)
+        };
+        let passed: Vec<IdxCa> =
+            RAYON.install(|| keys.par_iter().zip(&self.steps).map(rank).collect::<Result<_>>())?;
+        let mut places = vec![0; keys.first().map_or(0, Column::len)];
+        for (passed, (_, ranks)) in passed.iter().zip(&self.steps) {
+            places
+                .iter_mut()
+                .zip(passed.into_no_null_iter())
+                .for_each(|(place, passed)| *place |= ranks[passed as usize]);
+        }
+        Ok(places)
+    }
+}
+
+fn comparable(values: &Column) -> Result<Series> {
+    let values = values.as_materialized_series();
+    Ok(if values.dtype().is_bool() || values.dtype().is_null() {
+        values.cast(&DataType::Int32)?
+    } else {
+        values.to_physical_repr().into_owned()
+    })
+}

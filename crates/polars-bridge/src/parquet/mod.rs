@@ -1,0 +1,15 @@
+//! Parquet files from Polars' page encoder under a footer of our own.
+//!
+//! Polars' file writer cannot write maps or field ids from a Delta schema, and builds no
+//! dictionary for decimals. Owning the footer also lets a scan add columns to a file that it reads.
+
+mod bounds;
+mod chunk;
+mod dictionary;
+mod footer;
+mod schema;
+
+pub use chunk::Codec;
+pub(crate) use chunk::{Chunk, Encoder, Pages};
+pub(crate) use footer::{Footer, MAGIC, chunk_range, footer_bytes, new_footer, row_group};
+pub(crate) use schema::FileColumn;

@@ -1,0 +1,71 @@
+//! Running Polars queries. Everything here blocks.
+
+use std::sync::mpsc;
+
+use delta_ops::ErrorKind;
+use polars::prelude::*;
+
+use crate::error::Result;
+
+/// Plans are optimized by recursion.
+const QUERY_STACK: usize = 16 << 20;
+
+/// The column called exactly `name`. Polars' `col` takes `*` and `^…$` for patterns.
+pub(crate) fn column(name: &str) -> Expr {
+    Expr::Column(name.into())
+}
+
+/// Runs a query on the streaming engine.
+pub(crate) fn collect(frame: LazyFrame) -> Result<DataFrame> {
+    Ok(frame.collect_with_engine(Engine::Streaming)?.unwrap_single())
+}
+
+/// Evaluates expressions on rows in memory. A literal gives a value for every row.
+pub(crate) fn evaluate(
+    rows: &DataFrame,
+    exprs: impl IntoIterator<Item = Expr>,
+) -> Result<Vec<Column>> {
+    let exprs: Vec<_> =
+        exprs.into_iter().enumerate().map(|(index, expr)| expr.alias(index.to_string())).collect();
+    let values =
+        rows.clone().lazy().select(exprs).collect_with_engine(Engine::InMemory)?.unwrap_single();
+    let fill = |values: Column| {
+        if values.len() == rows.height() { values } else { values.new_from_index(0, rows.height()) }
+    };
+    Ok(values.into_columns().into_iter().map(fill).collect())
+}
+
+/// Where `condition` is true of `rows`. Null counts as false.
+pub(crate) fn holds(rows: &DataFrame, condition: Expr) -> Result<BooleanChunked> {
+    let values = evaluate(rows, [condition.cast(DataType::Boolean).fill_null(false)])?;
+    Ok(values[0].bool()?.clone())
+}
+
+/// Streams a query's rows through `consume` while Polars computes the next ones.
+///
+/// `Ok` means that every row was seen. Polars' own `collect_batches` ends quietly on a panic.
+pub(crate) fn for_each_batch(
+    frame: LazyFrame,
+    in_order: bool,
+    mut consume: impl FnMut(DataFrame) -> Result<()>,
+) -> Result<()> {
+    let (sender, batches) = mpsc::sync_channel(1);
+    let finished = sender.clone();
+    let send = PlanCallback::new(move |batch| Ok(sender.send(Some(batch)).is_err()));
+    let frame = frame.sink_batches(send, in_order, None)?;
+    let query = std::thread::Builder::new().stack_size(QUERY_STACK).spawn(move || {
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| collect(frame)));
+        let _ = finished.send(None);
+        result
+    })?;
+    let consumed = batches.into_iter().map_while(|batch| batch).try_for_each(&mut consume);
+    let queried = query.join().and_then(|result| result);
+    consumed?;
+    let panicked = |_| {
+        delta_ops::Error::new(
+            ErrorKind::Query,
+            "Polars panicked while it ran the query; nothing was changed",
+        )
+    };
+    queried.map_err(panicked)?.map(drop)
+}

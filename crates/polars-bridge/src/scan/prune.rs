@@ -1,0 +1,107 @@
+//! Which files may hold the rows that an operation looks for. Everything here blocks.
+
+use std::sync::Arc;
+
+use delta_ops::{DataFile, Definition};
+use polars::prelude::*;
+use polars_plan::plans::predicates::aexpr_to_skip_batch_predicate;
+use polars_plan::plans::{IR, node_to_expr};
+
+use super::statistics::{bounds, partition_values};
+use crate::error::Result;
+use crate::expr::{all_of, columns_of, conjuncts};
+use crate::query::holds;
+use crate::types::polars_schema;
+
+/// The files that survive a bound, row-wise `predicate`.
+pub(crate) fn prune(
+    table: &Definition,
+    files: &[Arc<DataFile>],
+    predicate: &Expr,
+) -> Result<Vec<Arc<DataFile>>> {
+    let (exact, others): (Vec<_>, Vec<_>) =
+        conjuncts(predicate).into_iter().partition(|term| is_partition_only(table, term));
+    let mut files = files.to_vec();
+    if let Some(exact) = all_of(exact) {
+        let values = partition_values(table, files.iter().map(|file| &**file))?;
+        files = keep(files, &holds(&values, exact)?);
+    }
+    let Some(others) = all_of(others).filter(|_| !files.is_empty()) else { return Ok(files) };
+    let used = columns_of(&others);
+    let schema = polars_schema(table.schema()).try_project(&used)?;
+    let Some(skippable) = skip_condition(others, &schema)? else { return Ok(files) };
+    // The condition also runs on bounds that are no row's value. If it fails there, it proves nothing.
+    Ok(match holds(&bounds_of(table, &files, &schema)?, skippable) {
+        Ok(skipped) => keep(files, &!skipped),
+        Err(_) => files,
+    })
+}
+
+/// Whether the partition values alone decide `predicate`.
+pub(crate) fn is_partition_only(table: &Definition, predicate: &Expr) -> bool {
+    columns_of(predicate).iter().all(|name| table.is_partition(name))
+}
+
+/// The files in which the column `name` may have one of `keys`, or be null if `nulls` says so.
+/// The keys are sorted, not null, and of the column's type.
+pub(crate) fn prune_by_keys(
+    table: &Definition,
+    files: Vec<Arc<DataFile>>,
+    name: &str,
+    keys: &Series,
+    nulls: bool,
+) -> Result<Vec<Arc<DataFile>>> {
+    // A float's bounds leave NaN out.
+    if files.is_empty()
+        || keys.dtype().is_float()
+        || keys.dtype().is_nested()
+        || keys.dtype().is_null()
+        || keys.dtype().is_bool()
+    {
+        return Ok(files);
+    }
+    let frame = bounds_of(
+        table,
+        &files,
+        &Schema::from_iter([Field::new(name.into(), keys.dtype().clone())]),
+    )?;
+    let part = |suffix: &str| {
+        frame.column(&format!("{name}_{suffix}")).map(Column::as_materialized_series)
+    };
+    let (min, max, null_count) = (part("min")?, part("max")?, part("nc")?);
+    let first = search_sorted(keys, min, SearchSortedSide::Left, false)?;
+    let past = search_sorted(keys, max, SearchSortedSide::Right, false)?;
+    let all_null = null_count.equal_missing(frame.column("len")?.as_materialized_series())?;
+    let mut may_hold = (first.lt(&past) | min.is_null() | max.is_null()) & !all_null;
+    if nulls {
+        may_hold = may_hold | null_count.idx()?.not_equal_missing(0);
+    }
+    Ok(keep(files, &may_hold))
+}
+
+fn bounds_of(table: &Definition, files: &[Arc<DataFile>], schema: &Schema) -> Result<DataFrame> {
+    let partitions = partition_values(table, files.iter().map(|file| &**file))?;
+    bounds(table, files, schema, partitions.columns())
+}
+
+/// Polars' own test of whether statistics rule `predicate` out, which it also applies in a scan.
+fn skip_condition(predicate: Expr, schema: &Schema) -> Result<Option<Expr>> {
+    let mut plan = DataFrame::empty_with_schema(schema).lazy().filter(predicate).to_alp()?;
+    let mut skips = Vec::new();
+    let mut node = plan.lp_top;
+    while let IR::Filter { input, predicate } = plan.lp_arena.get(node) {
+        let skip = aexpr_to_skip_batch_predicate(predicate.node(), &mut plan.expr_arena, schema);
+        skips.extend(skip.map(|skip| node_to_expr(skip, &plan.expr_arena)));
+        node = *input;
+    }
+    Ok(crate::expr::any_of(skips))
+}
+
+fn keep(files: Vec<Arc<DataFile>>, kept: &BooleanChunked) -> Vec<Arc<DataFile>> {
+    files
+        .into_iter()
+        .zip(kept.iter())
+        .filter(|(_, kept)| *kept == Some(true))
+        .map(|(file, _)| file)
+        .collect()
+}

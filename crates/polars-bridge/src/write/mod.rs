@@ -1,0 +1,165 @@
+//! A `LazyFrame` as data files, and as one commit.
+
+mod evolve;
+mod file;
+mod layout;
+mod options;
+mod plan;
+mod rules;
+mod spill;
+mod writer;
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+
+use delta_ops::{CommitOptions, LogSource, Report, blocking, transact};
+use polars::prelude::*;
+
+pub(crate) use evolve::{Mismatch, evolve};
+pub use options::FileOptions;
+pub(crate) use rules::{Rules, ensure_holds};
+pub(crate) use spill::{Spill, compact};
+pub(crate) use writer::{DataWriter, Destination};
+
+use crate::change::{Target, read_at};
+
+/// What a write does with the rows that the table has.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Keeps them.
+    #[default]
+    Append,
+    /// Replaces them all.
+    Overwrite,
+    /// Replaces them all, and the schema and partitioning too.
+    OverwriteSchema,
+    /// Replaces those in the partitions that the input has rows for.
+    OverwritePartitions,
+    /// Replaces those where the predicate holds, as it must of every row of the input.
+    ReplaceWhere(Expr),
+    /// Fails if the table exists.
+    ErrorIfExists,
+    /// Does nothing if the table exists.
+    Ignore,
+}
+
+/// A write that has not run yet. It creates the table if need be, and commits once or not at all.
+#[must_use = "nothing happens until `execute` is awaited"]
+pub struct Sink {
+    table: Arc<dyn LogSource>,
+    frame: LazyFrame,
+    mode: Mode,
+    evolve: bool,
+    partition_by: Option<Selector>,
+    cluster_by: Vec<String>,
+    properties: Vec<(String, String)>,
+    files: FileOptions,
+    keep_order: bool,
+    allow_empty: bool,
+    progress: Option<Arc<AtomicU64>>,
+    commit: CommitOptions,
+}
+
+impl Sink {
+    /// Appends the rows of `frame`.
+    pub fn new(table: impl LogSource + 'static, frame: impl IntoLazy) -> Self {
+        Self {
+            table: Arc::new(table),
+            frame: frame.lazy(),
+            mode: Mode::Append,
+            evolve: false,
+            partition_by: None,
+            cluster_by: Vec::new(),
+            properties: Vec::new(),
+            files: FileOptions::default(),
+            keep_order: true,
+            allow_empty: true,
+            progress: None,
+            commit: CommitOptions::default(),
+        }
+    }
+
+    /// What happens to the rows that the table has (they are kept).
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.mode = mode;
+        self
+    }
+
+    /// Adds the input's new columns to the table, and fills those that it lacks with null (no).
+    pub fn evolve_schema(mut self, evolve: bool) -> Self {
+        self.evolve = evolve;
+        self
+    }
+
+    /// Partitions a new table by these columns. An existing table must have the same ones.
+    pub fn partition_by(self, names: impl IntoIterator<Item = impl Into<PlSmallStr>>) -> Self {
+        self.partition_by_selector(Selector::ByName {
+            names: names.into_iter().map(Into::into).collect(),
+            strict: true,
+        })
+    }
+
+    /// Partitions by the input's columns that `selector` picks.
+    pub fn partition_by_selector(mut self, selector: Selector) -> Self {
+        self.partition_by = Some(selector);
+        self
+    }
+
+    /// Sets the columns by which optimize will cluster a new table.
+    pub fn cluster_by(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.cluster_by = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Sets a property of a new table, and the feature that it needs. An existing table must have
+    /// the same value.
+    pub fn property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.properties.push((key.into(), value.into()));
+        self
+    }
+
+    /// The size, compression and statistics of the files.
+    pub fn files(mut self, options: FileOptions) -> Self {
+        self.files = options;
+        self
+    }
+
+    /// Whether the rows of each partition stay in the input's order (yes).
+    pub fn keep_order(mut self, keep: bool) -> Self {
+        self.keep_order = keep;
+        self
+    }
+
+    /// Whether an input with no rows may replace rows of the table (yes).
+    pub fn allow_empty(mut self, allow: bool) -> Self {
+        self.allow_empty = allow;
+        self
+    }
+
+    /// Keeps `rows` at the number of rows written so far, for another thread to show.
+    pub fn progress(mut self, rows: Arc<AtomicU64>) -> Self {
+        self.progress = Some(rows);
+        self
+    }
+
+    delta_ops::commit_setters!();
+
+    /// Runs the frame's query, writes its rows and commits them. The query runs once, even if a
+    /// conflict makes the write run again.
+    pub async fn execute(mut self) -> delta_ops::Result<Report> {
+        self.commit.input_read_at = read_at(&self.frame, self.table.as_ref()).await?;
+        let input = Arc::new(Mutex::new(self.frame.clone()));
+        let sink = Arc::new(self);
+        let plan = |attempt| {
+            let (sink, input) = (sink.clone(), input.clone());
+            async move {
+                let reads_files =
+                    !matches!(sink.mode, Mode::Append | Mode::ErrorIfExists | Mode::Ignore);
+                let target = Target::load(&attempt, reads_files).await?;
+                blocking(move || sink.plan(&attempt, target, &input)).await
+            }
+        };
+        transact(sink.table.as_ref(), &sink.commit, plan).await
+    }
+}

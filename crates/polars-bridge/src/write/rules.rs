@@ -1,0 +1,282 @@
+//! The rules of the table, which every new or changed row passes through.
+
+use delta_ops::{
+    ColumnRule, DataType as Delta, Definition, Draft, Identity, StructField, TextLimit, bail,
+    text_limits,
+};
+use polars::prelude::*;
+
+use crate::error::Result;
+use crate::expr::{columns_of, spark_sql};
+use crate::query::{evaluate, holds};
+use crate::types::{conform, polars_schema, visible};
+
+/// A table's defaults, generated and identity columns, and constraints, ready to apply.
+pub(crate) struct Rules {
+    table: Arc<Definition>,
+    schema: Schema,
+    generated: Vec<(PlSmallStr, Expr)>,
+    checks: Vec<(String, Expr)>,
+    /// Each identity column, and how many values this write has given out.
+    identities: Vec<(PlSmallStr, Identity, u64)>,
+    /// Translated when a write first leaves the column out, and then kept: one write has one "now".
+    defaults: PlHashMap<PlSmallStr, Expr>,
+}
+
+impl Rules {
+    /// Fails, naming it, on an expression that we cannot evaluate as Spark does.
+    pub fn new(table: &Arc<Definition>) -> Result<Self> {
+        let schema = polars_schema(table.schema());
+        let (mut generated, mut identities) = (Vec::new(), Vec::new());
+        for field in table.schema().fields() {
+            let name = PlSmallStr::from(field.name.as_str());
+            match ColumnRule::of(field) {
+                Some(ColumnRule::Generated(sql)) => generated.push((
+                    name,
+                    spark_sql(&sql, &schema, &format!("the generated column {}", field.name))?,
+                )),
+                Some(ColumnRule::Identity(identity)) => identities.push((name, identity, 0)),
+                Some(ColumnRule::Default(_)) | None => {}
+            }
+        }
+        let check = |check: delta_ops::Check| {
+            Ok((
+                format!("{} ({})", check.label, check.sql),
+                spark_sql(&check.sql, &schema, &check.label)?,
+            ))
+        };
+        let checks = table.checks().into_iter().map(check).collect::<Result<_>>()?;
+        Ok(Self {
+            table: table.clone(),
+            schema,
+            generated,
+            checks,
+            identities,
+            defaults: PlHashMap::default(),
+        })
+    }
+
+    /// Fails if a write supplies an identity column that must be generated.
+    pub fn ensure_insertable(&self, given: impl Fn(&str) -> bool) -> Result<()> {
+        match self
+            .identities
+            .iter()
+            .find(|(name, identity, _)| !identity.allows_explicit && given(name))
+        {
+            Some((name, ..)) => bail!(
+                Violation,
+                "{name:?} is an identity column that is always generated; leave it out of the input"
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// The table's columns for `given`, which has some of them under their exact names, followed
+    /// by any columns of `given` that are not the table's.
+    pub fn complete(&mut self, given: &DataFrame) -> Result<DataFrame> {
+        let table = self.table.clone();
+        let column = |field: &StructField| match given.column(&field.name) {
+            Ok(values) => self.fit(field, values),
+            Err(_) => self.supply(field, given),
+        };
+        let mut columns = table.schema().fields().map(column).collect::<Result<Vec<_>>>()?;
+        columns.extend(
+            given.columns().iter().filter(|values| !self.schema.contains(values.name())).cloned(),
+        );
+        let mut rows = DataFrame::new(given.height(), columns)?;
+        self.generate(&mut rows, given)?;
+        self.check(&rows)?;
+        Ok(rows)
+    }
+
+    /// `values` in the type of the table's column, within its length limits.
+    pub fn fit(&self, field: &StructField, values: &Column) -> Result<Column> {
+        let dtype = self.schema.try_get(&field.name)?;
+        let mut values = values.clone().with_name(field.name.as_str().into());
+        if values.dtype() != dtype {
+            values = conform(values.as_materialized_series(), dtype)?.into();
+        }
+        let limits = text_limits(field);
+        if !limits.is_empty() {
+            values =
+                limit_text(&field.name, values.as_materialized_series(), &mut limits.into_iter())?
+                    .into();
+        }
+        // The log cannot tell an empty partition value from null.
+        if self.table.is_partition(&field.name) && (dtype.is_string() || dtype.is_binary()) {
+            let filled = values.cast(&DataType::Binary)?.binary()?.not_equal(&b""[..]);
+            if !filled.all() {
+                values =
+                    values.zip_with(&filled, &Column::full_null(PlSmallStr::EMPTY, 1, dtype))?;
+            }
+        }
+        Ok(values)
+    }
+
+    /// The values of a column that the input leaves out.
+    fn supply(&mut self, field: &StructField, given: &DataFrame) -> Result<Column> {
+        let (name, rows) = (PlSmallStr::from(field.name.as_str()), given.height());
+        if let Some((_, identity, used)) =
+            self.identities.iter_mut().find(|(other, ..)| *other == name)
+        {
+            let Some(numbers) = (*used..*used + rows as u64)
+                .map(|nth| identity.nth_unused(nth))
+                .collect::<Option<Vec<_>>>()
+            else {
+                bail!(
+                    Violation,
+                    "the identity column {name:?} has run out of values; write to a new table"
+                );
+            };
+            *used += rows as u64;
+            return Ok(Column::new(name, numbers));
+        }
+        let Some(ColumnRule::Default(sql)) = ColumnRule::of(field) else {
+            return Ok(Column::full_null(name, rows, self.schema.try_get(&field.name)?));
+        };
+        if !self.defaults.contains_key(&name) {
+            let dtype = self.schema.try_get(&name)?;
+            let default = spark_sql(&sql, &Schema::default(), &format!("the default of {name}"))?;
+            self.defaults
+                .insert(name.clone(), crate::expr::Scope::of(&self.table).value(&default, dtype)?);
+        }
+        self.fit(field, &evaluate(given, self.defaults.get(&name).cloned())?[0])
+    }
+
+    /// Computes the generated columns that `given` lacks, and verifies those that it has.
+    pub fn generate(&self, rows: &mut DataFrame, given: &DataFrame) -> Result<()> {
+        for (name, expr) in &self.generated {
+            let Some(field) = self.table.schema().field(name) else { continue };
+            let computed = self.fit(field, &evaluate(rows, [expr.clone()])?[0])?;
+            if let Some(row) = given
+                .column(name)
+                .ok()
+                .map(|_| rows.column(name)?.not_equal_missing(&computed))
+                .transpose()?
+                .and_then(|differs| differs.first_true_idx())
+            {
+                let (found, wanted) = (rows.column(name)?.get(row)?, computed.get(row)?);
+                bail!(
+                    Violation,
+                    "the generated column {name:?} is given as {found} where its expression makes {wanted}; leave it out of the input"
+                );
+            }
+            rows.with_column(computed)?;
+        }
+        Ok(())
+    }
+
+    /// NOT NULL on the columns that `rows` has, and every constraint. As in Spark, a constraint
+    /// that comes out null is broken.
+    pub fn check(&self, rows: &DataFrame) -> Result<()> {
+        for field in self.table.schema().fields() {
+            if let Ok(values) = rows.column(&field.name) {
+                ensure_present(&field.name, &field.data_type, field.nullable, values, 0)?;
+            }
+        }
+        self.checks.iter().try_for_each(|(label, check)| ensure_holds(rows, check, label))
+    }
+
+    /// Records how far the identity columns have counted.
+    pub fn record_marks(&self, draft: &mut Draft) -> Result<()> {
+        for (name, identity, used) in &self.identities {
+            if let Some(mark) = used.checked_sub(1).and_then(|last| identity.nth_unused(last)) {
+                draft.set_identity_mark(name, mark)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Fails, showing the row's values, unless `condition` is true of every row.
+pub(crate) fn ensure_holds(rows: &DataFrame, condition: &Expr, label: &str) -> Result<()> {
+    let Some(row) = (!holds(rows, condition.clone())?).first_true_idx() else { return Ok(()) };
+    let value = |name: &PlSmallStr| Ok(format!("{name} = {}", rows.column(name)?.get(row)?));
+    let values = columns_of(condition).iter().map(value).collect::<Result<Vec<_>>>()?;
+    bail!(
+        Violation,
+        "a row with {} breaks {label}; correct it, or filter it out",
+        values.join(", ")
+    )
+}
+
+/// NOT NULL at every depth. `excused` nulls are those of the structs around `values`.
+fn ensure_present(
+    path: &str,
+    kind: &Delta,
+    nullable: bool,
+    values: &Column,
+    excused: usize,
+) -> Result<()> {
+    if !nullable && values.null_count() > excused {
+        bail!(
+            Violation,
+            "{path:?} is NOT NULL, but the input has a null in it, or leaves it out; fill it, or filter those rows out"
+        );
+    }
+    let fields = |fields: &delta_ops::StructType, parent: &Column| {
+        let parts = parent.struct_()?.fields_as_columns();
+        fields.fields().zip(parts).try_for_each(|(field, part)| {
+            ensure_present(
+                &format!("{path}.{}", field.name),
+                &field.data_type,
+                field.nullable,
+                &part,
+                parent.null_count(),
+            )
+        })
+    };
+    let items = || {
+        let options = ExplodeOptions { empty_as_null: false, keep_nulls: false };
+        visible(values.as_materialized_series()).explode(options).map(Column::from)
+    };
+    match kind {
+        Delta::Struct(inner) | Delta::Variant(inner) => fields(inner, values),
+        Delta::Array(array)
+            if array.contains_null && array.element_type.as_primitive_opt().is_some() =>
+        {
+            Ok(())
+        }
+        Delta::Array(array) => ensure_present(
+            &format!("{path}.element"),
+            &array.element_type,
+            array.contains_null,
+            &items()?,
+            0,
+        ),
+        Delta::Map(map) => {
+            ensure_present(path, &crate::types::map_entry(map).into(), false, &items()?, 0)
+        }
+        Delta::Primitive(_) => Ok(()),
+    }
+}
+
+/// Applies `limits` to the strings within `values`, in schema order.
+fn limit_text(
+    column: &str,
+    values: &Series,
+    limits: &mut dyn Iterator<Item = TextLimit>,
+) -> Result<Series> {
+    if values.dtype().is_nested() {
+        return crate::types::map_parts(&visible(values), |part| limit_text(column, part, limits));
+    }
+    let Some(texts) = values.try_str() else { return Ok(values.clone()) };
+    let (length, padded) = match limits.next() {
+        Some(TextLimit::AtMost(length)) => (length, 0),
+        Some(TextLimit::Exactly(length)) => (length, length),
+        Some(TextLimit::None) | None => return Ok(values.clone()),
+    };
+    if let Some(long) =
+        texts.iter().flatten().find(|text| text.len() > length && text.chars().count() > length)
+    {
+        bail!(
+            Violation,
+            "{long:.60} is longer than the {length} characters that {column:?} allows; shorten it"
+        );
+    }
+    Ok(if padded == 0 {
+        values.clone()
+    } else {
+        texts.apply_values(|text| format!("{text:<padded$}").into()).into_series()
+    })
+}
