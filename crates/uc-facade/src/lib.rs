@@ -1,1 +1,54 @@
-//! Read, write and maintain Delta Lake tables in Unity Catalog with Polars.
+//! Read, write and maintain Delta Lake tables in Unity Catalog, or at a path, with Polars.
+//!
+//! A [`Connection`] finds tables, and a [`Table`] has a verb for each operation. A verb returns a
+//! builder, which does nothing until its `execute` is awaited; [`block_on`] runs one from
+//! synchronous code.
+//!
+//! ```
+//! use uc_facade::polars::prelude::*;
+//! use uc_facade::{Connection, block_on};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let catalog = Connection::local(folder.path())?;
+//! let rows = df!("id" => [1, 2], "total" => [9.5, 20.0])?;
+//! block_on(catalog.sink("main.sales.orders", rows).execute())?;
+//!
+//! let orders = block_on(catalog.table("main.sales.orders"))?;
+//! block_on(orders.delete(col("total").lt(10)).execute())?;
+//! assert_eq!(block_on(orders.scan().execute())?.frame.collect()?.height(), 1);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! This crate joins a catalog (`uc-client`) to the log (`delta-ops`) and to Polars
+//! (`polars-bridge`). It never sees Parquet bytes or the log's JSON.
+
+mod address;
+mod catalog;
+mod connect;
+mod connection;
+mod create;
+mod describe;
+mod stores;
+mod table;
+
+pub use address::Address;
+pub use catalog::{Catalog, TableEntry, TableKind};
+pub use connect::ConnectionBuilder;
+pub use connection::Connection;
+pub use create::CreateTable;
+pub use delta_ops::{
+    self, At, CheckpointReport, Error, ErrorKind, Feature, Report, Restore, Result, Vacuum,
+    VacuumReport, block_on,
+};
+pub use describe::{ColumnDescription, Description};
+pub use polars;
+pub use polars_bridge::{
+    Alter, ChangeFeed, Clause, Codec, Delete, FileOptions, IncrementalScan, Merge, Mode, Optimize,
+    ResumePoint, Scan, Scanned, Sink, Update, query_error, source, sql, target,
+};
+pub use table::Table;
+pub use uc_client::{
+    self, Auth, Environment, NamespaceOptions, Network, RetryPolicy, SchemaName, TableName,
+};

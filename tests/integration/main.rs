@@ -1,0 +1,1 @@
+//! One binary, so that Polars is linked once, with a module for each behaviour.
