@@ -1,1 +1,4 @@
 //! Integration tests and their fixtures.
+
+#[cfg(doctest)]
+mod manual;

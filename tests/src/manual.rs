@@ -1,0 +1,1 @@
+//! The manual's code samples, compiled and run as doctests.
