@@ -2,3 +2,4 @@
 
 #[cfg(doctest)]
 mod manual;
+pub mod unity;
