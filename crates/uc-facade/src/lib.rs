@@ -26,15 +26,18 @@
 
 mod address;
 mod catalog;
+mod check;
 mod connect;
 mod connection;
 mod create;
 mod describe;
 mod stores;
+mod sync;
 mod table;
 
 pub use address::Address;
 pub use catalog::{Catalog, TableEntry, TableKind};
+pub use check::{CheckReport, ConnectionCheck, Step, StepReport, StepStatus};
 pub use connect::ConnectionBuilder;
 pub use connection::Connection;
 pub use create::CreateTable;
@@ -47,6 +50,11 @@ pub use polars;
 pub use polars_bridge::{
     Alter, ChangeFeed, Clause, Codec, Delete, FileOptions, IncrementalScan, Merge, Mode, Optimize,
     ResumePoint, Scan, Scanned, Sink, Update, query_error, source, sql, target,
+};
+pub use polars_bridge::{Profile, ProfileReport, RuleReport};
+pub use sync::{
+    ChangeKind, ColumnChanges, Namespace, RetypedColumn, SchemaSync, Skipped, SyncReport,
+    SyncState, TableChange, Unloadable,
 };
 pub use table::Table;
 pub use uc_client::{

@@ -3,7 +3,8 @@
 use delta_ops::{At, CheckpointReport, Log, Restore, Result, Vacuum};
 use polars::prelude::{DataFrame, Expr, IntoLazy, Schema};
 use polars_bridge::{
-    Alter, ChangeFeed, Delete, IncrementalScan, Merge, Optimize, ResumePoint, Scan, Sink, Update,
+    Alter, ChangeFeed, Delete, IncrementalScan, Merge, Optimize, Profile, ResumePoint, Scan, Sink,
+    Update,
 };
 
 use crate::{Description, TableEntry};
@@ -100,6 +101,11 @@ impl Table {
     /// Reads the rows added or changed since an earlier scan.
     pub fn resume(&self, point: &ResumePoint) -> IncrementalScan {
         IncrementalScan::resume(self.log.clone(), point)
+    }
+
+    /// Computes each column's statistics in one pass. [`Profile::of`] does so for an increment.
+    pub fn profile(&self) -> Profile {
+        Profile::new(self.log.clone(), self.pinned)
     }
 
     /// Reads the change data feed from a version or a time.

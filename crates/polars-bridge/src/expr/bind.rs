@@ -26,6 +26,10 @@ impl Scope {
         Self { schema: polars_schema(table.schema()), is_merge: false }
     }
 
+    pub fn of_schema(schema: Schema) -> Self {
+        Self { schema, is_merge: false }
+    }
+
     /// The columns of either side of a merge, or of both.
     pub fn merge(target: Option<&Schema>, source: Option<&Schema>) -> Self {
         let sides = [(TARGET, target), (SOURCE, source)];
@@ -155,7 +159,7 @@ impl Scope {
     }
 
     /// The column called `name` in any case. In a merge a bare name belongs to the side that has it.
-    fn resolve(&self, name: &str) -> Result<&PlSmallStr> {
+    pub fn resolve(&self, name: &str) -> Result<&PlSmallStr> {
         let find = |name: &str| {
             let exact = self.schema.get_full(name).map(|(_, name, _)| name);
             exact.or_else(|| self.schema.iter_names().find(|other| same_name(other, name)))
