@@ -1,0 +1,157 @@
+//! `scan`, `changes` and `history`.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use clap::{ArgGroup, Args};
+use uc_facade::delta_ops::{nearest, same_name};
+use uc_facade::polars::prelude::*;
+use uc_facade::{Address, At, Table, block_on, sql};
+
+use super::WithEach;
+use crate::Context;
+use crate::output::{Output, spin};
+use crate::parse::{self, time::timestamp};
+
+/// The flags that pick a table's rows and columns.
+#[derive(Args)]
+pub struct Selection {
+    /// Read this version
+    #[arg(long, value_name = "N", conflicts_with_all = ["timestamp", "since_version"])]
+    version: Option<u64>,
+    /// Read the last version committed by this time, in UTC unless it says otherwise
+    #[arg(long, value_name = "TIME", value_parser = timestamp, conflicts_with = "since_version")]
+    timestamp: Option<DateTime<Utc>>,
+    /// Keep these columns, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = parse::column)]
+    columns: Option<Vec<String>>,
+    /// Keep the rows where this is true
+    #[arg(long = "where", value_name = "SQL", value_parser = sql, allow_hyphen_values = true)]
+    filter: Option<Expr>,
+    /// Stop after this many rows
+    #[arg(long, value_name = "N")]
+    limit: Option<IdxSize>,
+    /// Read only the rows added or changed after this version
+    #[arg(long, value_name = "N")]
+    since_version: Option<u64>,
+    /// With no change feed, accept seeing again the rows that a commit rewrote
+    #[arg(long, requires = "since_version")]
+    accept_rewritten: bool,
+}
+
+impl Selection {
+    pub fn frame(self, table: &Table) -> Result<LazyFrame> {
+        if let Some(version) = self.since_version {
+            return self.increment(table, version);
+        }
+        let scan = table
+            .scan()
+            .with_each(self.version, uc_facade::Scan::version)
+            .with_each(self.timestamp, uc_facade::Scan::timestamp)
+            .with_each(self.filter, uc_facade::Scan::filter)
+            .with_each(self.columns, uc_facade::Scan::columns)
+            .with_each(self.limit, uc_facade::Scan::limit);
+        Ok(spin("reading the log", scan.execute())?.frame)
+    }
+
+    fn increment(self, table: &Table, version: u64) -> Result<LazyFrame> {
+        let scan = table
+            .scan_since(version)
+            .accept_rewritten(self.accept_rewritten)
+            .with_each(self.filter, uc_facade::IncrementalScan::filter);
+        let mut frame = spin("reading the log", scan.execute())?.frame;
+        if let Some(names) = self.columns {
+            let schema = frame.collect_schema()?;
+            let column = |name: &String| match schema.iter_names().find(|n| same_name(n, name)) {
+                Some(found) => Ok(Expr::Column(found.clone())),
+                None => {
+                    let hint = nearest(name, schema.iter_names());
+                    anyhow::bail!("{}: there is no column {name:?}{hint}", table.name())
+                }
+            };
+            frame = frame.select(names.iter().map(column).collect::<Result<Vec<_>>>()?);
+        }
+        Ok(frame.with_each(self.limit, LazyFrame::limit))
+    }
+}
+
+/// Read a table's rows
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ucp scan main.shop.orders --where \"day >= '2024-03-01'\" --columns id,total
+  ucp scan ./orders --timestamp yesterday --output orders.parquet")]
+pub struct Scan {
+    /// The table's name, path or URL
+    table: Address,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Scan {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let destination = self.output.destination(context)?;
+        destination.write(self.selection.frame(&context.table(&self.table)?)?)
+    }
+}
+
+/// Read a table's change data feed
+#[derive(Args)]
+#[command(group = ArgGroup::new("from").required(true))]
+#[command(after_help = "Example:\n  ucp changes main.shop.orders --from-version 3 --to-version 5")]
+pub struct Changes {
+    /// The table's name, path or URL
+    table: Address,
+    /// Start with this version
+    #[arg(long, value_name = "N", group = "from")]
+    from_version: Option<u64>,
+    /// Start with the first commit at or after this time
+    #[arg(long, value_name = "TIME", value_parser = timestamp, group = "from")]
+    from_timestamp: Option<DateTime<Utc>>,
+    /// End with this version [default: the latest]
+    #[arg(long, value_name = "N", group = "to")]
+    to_version: Option<u64>,
+    /// End with the last commit by this time
+    #[arg(long, value_name = "TIME", value_parser = timestamp, group = "to")]
+    to_timestamp: Option<DateTime<Utc>>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Changes {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let destination = self.output.destination(context)?;
+        let from = at(self.from_version, self.from_timestamp).expect("the group is required");
+        let feed = context
+            .table(&self.table)?
+            .changes(from)
+            .with_each(at(self.to_version, self.to_timestamp), uc_facade::ChangeFeed::to);
+        destination.write(spin("reading the log", feed.execute())?.frame)
+    }
+}
+
+/// Whichever of a version and a time was given.
+pub fn at(version: Option<u64>, time: Option<DateTime<Utc>>) -> Option<At> {
+    version.map(At::Version).or(time.map(At::Timestamp))
+}
+
+/// List a table's commits, newest first
+#[derive(Args)]
+#[command(after_help = "Example:\n  ucp history main.shop.orders --limit 10")]
+pub struct History {
+    /// The table's name, path or URL
+    table: Address,
+    /// List only the last N
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl History {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let destination = self.output.destination(context)?;
+        let commits = block_on(context.table(&self.table)?.history(self.limit.unwrap_or(0)))?;
+        destination.write(commits.head(Some(self.limit.unwrap_or(commits.height()))).lazy())
+    }
+}

@@ -1,0 +1,146 @@
+//! What every command shares: the global flags, the connection and the form of the report.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{ArgAction, Args};
+use futures::TryStreamExt;
+use serde::Serialize;
+use uc_facade::delta_ops::nearest;
+use uc_facade::{
+    Address, Connection, Environment, Error, ErrorKind, Network, Table, TableName, block_on,
+};
+
+use crate::output::printable_lines;
+use crate::parse;
+
+/// The flags that any command takes.
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Settings {
+    /// A Unity Catalog server or workspace, or a local catalog's folder [default: UCP_CATALOG,
+    /// else Databricks' settings, else a local one]. The token comes from UCP_TOKEN
+    #[arg(long, global = true, value_name = "URL|DIR")]
+    catalog: Option<String>,
+    /// Take the workspace and the sign-in from this profile of .databrickscfg
+    #[arg(long, global = true, value_name = "NAME")]
+    profile: Option<String>,
+    /// A storage setting, such as region=eu-west-1
+    #[arg(long, global = true, value_name = "KEY=VALUE")]
+    storage_option: Vec<String>,
+    /// Trust the certificates in this PEM file too
+    #[arg(long, global = true, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Send the token without TLS to a catalog that is not on this machine
+    #[arg(long, global = true)]
+    allow_http: bool,
+    /// Let a catalog on another machine point at this one's files
+    #[arg(long, global = true)]
+    allow_local_files: bool,
+    /// Read data files that a log names outside its table's folder
+    #[arg(long, global = true)]
+    allow_outside_root: bool,
+    /// Print the report as one JSON object, and rows as JSON Lines
+    #[arg(long, global = true)]
+    json: bool,
+    /// Trace the work on standard error; twice for more
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+/// What a command runs in.
+pub struct Context {
+    pub connection: Connection,
+    pub json: bool,
+}
+
+impl Context {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let mut builder = Connection::builder()
+            .user_agent(concat!("ucp/", env!("CARGO_PKG_VERSION")))
+            .allow_http(settings.allow_http)
+            .allow_local_files(settings.allow_local_files)
+            .allow_outside_root(settings.allow_outside_root);
+        if let Some(catalog) = &settings.catalog {
+            builder = builder.catalog(catalog);
+        }
+        if let Some(profile) = &settings.profile {
+            builder = builder.profile(profile);
+        }
+        if let Some(file) = &settings.ca_file {
+            let network = Network::from_env(&Environment::process()).with_ca_file(file);
+            builder = builder.network(network.map_err(|error| anyhow::anyhow!("{error}"))?);
+        }
+        // Parsed here because clap would repeat a malformed option, which may be a secret.
+        for option in &settings.storage_option {
+            let Ok((key, value)) = parse::pair(option) else {
+                crate::exit::wrong_call!("--storage-option takes KEY=VALUE");
+            };
+            builder = builder.storage_option(key, value);
+        }
+        Ok(Self { connection: builder.connect()?, json: settings.json })
+    }
+
+    /// Opens a table. If there is none of that name, the error suggests the nearest.
+    pub fn table(&self, address: &Address) -> Result<Table> {
+        block_on(self.connection.table(address.clone())).map_err(|error| match address {
+            Address::Name(name) => self.with_suggestion(name, error).into(),
+            Address::Location(_) => error.into(),
+        })
+    }
+
+    /// Adds the nearest name to the error for a table that was not found.
+    pub fn with_suggestion(&self, name: &TableName, error: Error) -> Error {
+        if error.kind() != ErrorKind::NotFound {
+            return error;
+        }
+        let hint = block_on(self.suggest(name)).unwrap_or_default();
+        Error::new(ErrorKind::NotFound, format!("{error}{hint}"))
+    }
+
+    /// Opens a table, unless there is none yet.
+    pub fn find(&self, address: &Address) -> Result<Option<Table>> {
+        match block_on(self.connection.table(address.clone())) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            table => {
+                let table = table?;
+                Ok(block_on(table.log().find())?.map(|_| table))
+            }
+        }
+    }
+
+    /// Looks among the schema's tables, else the catalog's schemas, else the catalogs.
+    async fn suggest(&self, name: &TableName) -> Result<String> {
+        let catalog = self.connection.catalog()?;
+        let tables = catalog.tables(name.schema_name()).map_ok(|t| t.name.table().to_owned());
+        if let Ok(tables) = tables.try_collect::<Vec<_>>().await
+            && !tables.is_empty()
+        {
+            return Ok(nearest(name.table(), tables));
+        }
+        let schemas = catalog.schemas(name.catalog()).map_ok(|schema| schema.schema().to_owned());
+        let (part, names) = match schemas.try_collect::<Vec<_>>().await {
+            Ok(schemas) if !schemas.is_empty() => (name.schema(), schemas),
+            _ => (name.catalog(), catalog.catalogs().try_collect().await?),
+        };
+        Ok(if names.iter().any(|other| other == part) {
+            String::new()
+        } else {
+            nearest(part, names)
+        })
+    }
+
+    /// Prints `report` as JSON if that was asked for, and `text` otherwise.
+    pub fn report(&self, report: &impl Serialize, text: impl AsRef<str>) -> Result<()> {
+        let text = if self.json {
+            crate::output::printable_json(&serde_json::to_string(report)?)
+        } else {
+            printable_lines(text.as_ref())
+        };
+        if !text.is_empty() {
+            writeln!(std::io::stdout(), "{text}")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,12 @@
+//! What the command prints: rows, reports, progress and warnings.
+
+mod flat;
+mod progress;
+mod rows;
+mod scratch;
+mod terminal;
+mod text;
+
+pub use progress::{Progress, log_to_stderr, spin};
+pub use rows::Output;
+pub use text::{aligned, counted, printable, printable_json, printable_lines, size};

@@ -1,0 +1,179 @@
+//! Streaming a query's rows to a file, a pipe or the terminal.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context as _, Result};
+use clap::Args;
+use uc_facade::polars::prelude::*;
+
+use super::flat::{for_cells, for_json, json_lines, map_columns};
+use super::scratch::Scratch;
+use super::{Progress, printable_json, printable_lines, terminal};
+use crate::Context;
+use crate::exit::wrong_call;
+use crate::format::Format;
+
+/// The flags that say where rows go.
+#[derive(Args)]
+pub struct Output {
+    /// Write the rows to this file [default: a table on a terminal, CSV in a pipe]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The output's format [default: by its extension]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+}
+
+/// Where rows go.
+pub enum Destination {
+    Terminal,
+    Stdout(Format),
+    File(PathBuf, Format),
+}
+
+impl Output {
+    /// Checks the flags, before any work is done.
+    pub fn destination(self, context: &Context) -> Result<Destination> {
+        if let Some(file) = self.output.filter(|file| file != Path::new("-")) {
+            if file.to_string_lossy().contains("://") {
+                wrong_call!("--output is a file on this machine; `ucp write` writes to a URL");
+            }
+            let Some(format) = self.format.or(Format::of(&file)) else {
+                wrong_call!(
+                    "cannot tell the format of {}; end it in .parquet, .csv, .jsonl or .arrow, or give --format",
+                    file.display()
+                );
+            };
+            return Ok(Destination::File(file, format));
+        }
+        let on_terminal = io::stdout().is_terminal();
+        Ok(match self.format.or(context.json.then_some(Format::Jsonl)) {
+            Some(Format::Parquet | Format::Arrow) if on_terminal => {
+                wrong_call!("that format is not text; give --output, or use a pipe")
+            }
+            None if on_terminal => Destination::Terminal,
+            format => Destination::Stdout(format.unwrap_or(Format::Csv)),
+        })
+    }
+}
+
+impl Destination {
+    pub fn write(self, frame: LazyFrame) -> Result<()> {
+        match self {
+            Self::Terminal => {
+                let progress = Progress::start("reading");
+                let rows = run(frame.limit(terminal::MOST_ROWS as IdxSize + 1))?;
+                drop(progress);
+                Ok(io::stdout().write_all(terminal::table(&rows)?.as_bytes())?)
+            }
+            Self::Stdout(format) => to_stream(frame, format, io::stdout()),
+            Self::File(file, format) => {
+                let _progress = Progress::start("reading");
+                to_file(frame, format, &file)
+            }
+        }
+    }
+}
+
+fn run(frame: LazyFrame) -> PolarsResult<DataFrame> {
+    Ok(frame.collect_with_engine(Engine::Streaming)?.unwrap_single())
+}
+
+fn to_file(frame: LazyFrame, format: Format, file: &Path) -> Result<()> {
+    // A device or a named pipe is written to, and a link is followed: neither is replaced.
+    if file.exists() && !file.is_file() {
+        let stream = File::create(file).with_context(|| format!("cannot write {}", file.display()));
+        return to_stream(frame, format, stream?);
+    }
+    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
+    let scratch = Scratch::in_folder(file.parent().unwrap_or(&file))?;
+    match columnar(format) {
+        Some(format) => sink(frame, format, scratch.path())?,
+        None => to_text(frame, format, File::create(scratch.path())?)?,
+    }
+    scratch.keep_as(&file)
+}
+
+fn to_stream(
+    frame: LazyFrame,
+    format: Format,
+    mut stream: impl Write + IsTerminal + Send + 'static,
+) -> Result<()> {
+    let Some(format) = columnar(format) else { return to_text(frame, format, stream) };
+    let scratch = Scratch::in_folder(&std::env::temp_dir())?;
+    sink(frame, format, scratch.path())?;
+    io::copy(&mut File::open(scratch.path())?, &mut stream)?;
+    Ok(stream.flush()?)
+}
+
+fn columnar(format: Format) -> Option<FileWriteFormat> {
+    match format {
+        Format::Parquet => Some(FileWriteFormat::Parquet(Arc::default())),
+        Format::Arrow => Some(FileWriteFormat::Ipc(IpcWriterOptions {
+            compat_level: CompatLevel::oldest(),
+            ..Default::default()
+        })),
+        Format::Csv | Format::Tsv | Format::Jsonl => None,
+    }
+}
+
+fn sink(frame: LazyFrame, format: FileWriteFormat, file: &Path) -> Result<()> {
+    let target = SinkTarget::Path(PlRefPath::try_from_path(file)?);
+    run(frame.sink(SinkDestination::File { target }, format, UnifiedSinkArgs::default())?)?;
+    Ok(())
+}
+
+fn to_text(
+    mut frame: LazyFrame,
+    format: Format,
+    stream: impl Write + IsTerminal + Send + 'static,
+) -> Result<()> {
+    let no_rows = DataFrame::empty_with_schema(&*frame.collect_schema()?);
+    let text = Arc::new(Mutex::new(Text { stream, format, started: false, outcome: Ok(()) }));
+    let shared = text.clone();
+    // Polars would bury the cause of a failed write, so it is only told to stop.
+    let write = PlanCallback::new(move |rows: DataFrame| {
+        let mut text = shared.lock().expect("a panic ends the query");
+        if text.outcome.is_ok() {
+            text.outcome = text.write(&rows);
+        }
+        Ok(text.outcome.is_err())
+    });
+    run(frame.sink_batches(write, true, None)?)?;
+    let mut text = text.lock().expect("a panic ends the query");
+    std::mem::replace(&mut text.outcome, Ok(()))?;
+    if text.started { Ok(()) } else { text.write(&no_rows) }
+}
+
+/// A text format being written, a batch at a time.
+struct Text<W> {
+    stream: W,
+    format: Format,
+    started: bool,
+    outcome: Result<()>,
+}
+
+impl<W: Write + IsTerminal> Text<W> {
+    fn write(&mut self, rows: &DataFrame) -> Result<()> {
+        let mut bytes = Vec::new();
+        if self.format == Format::Jsonl {
+            bytes = json_lines(map_columns(rows, for_json)?)?;
+        } else {
+            CsvWriter::new(&mut bytes)
+                .include_header(!self.started)
+                .with_separator(if self.format == Format::Tsv { b'\t' } else { b',' })
+                .finish(&mut map_columns(rows, for_cells)?)?;
+        }
+        self.started = true;
+        if self.stream.is_terminal() {
+            let escape =
+                if self.format == Format::Jsonl { printable_json } else { printable_lines };
+            bytes = escape(&String::from_utf8_lossy(&bytes)).into_bytes();
+        }
+        self.stream.write_all(&bytes)?;
+        Ok(self.stream.flush()?)
+    }
+}
