@@ -1,0 +1,116 @@
+//! A store that records what is read, and lets a test step into a commit.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use object_store::path::Path;
+use object_store::{
+    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta,
+    ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+};
+
+/// What a handle has read, and what is to happen at its next commit.
+#[derive(Default)]
+pub struct Spy {
+    reads: Mutex<Vec<String>>,
+    rival: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+    lose_reply: AtomicBool,
+}
+
+impl Spy {
+    pub(crate) fn watch(self: &Arc<Self>, store: Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore> {
+        Arc::new(Watched { spy: self.clone(), store })
+    }
+
+    /// The names of the files read since the last call that end in `suffix`, each once.
+    pub fn take_reads(&self, suffix: &str) -> Vec<String> {
+        let mut names = std::mem::take(&mut *self.reads.lock().unwrap());
+        names.retain(|name| name.ends_with(suffix));
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// Runs `rival` when the next commit has been planned and is about to be stored.
+    pub fn before_commit(&self, rival: impl FnOnce() + Send + 'static) {
+        *self.rival.lock().unwrap() = Some(Box::new(rival));
+    }
+
+    /// Stores the next commit, and then reports a time-out.
+    pub fn lose_next_reply(&self) {
+        self.lose_reply.store(true, Ordering::SeqCst);
+    }
+}
+
+struct Watched {
+    spy: Arc<Spy>,
+    store: Arc<dyn ObjectStore>,
+}
+
+impl fmt::Debug for Watched {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}")
+    }
+}
+
+impl fmt::Display for Watched {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Watched({})", self.store)
+    }
+}
+
+#[async_trait]
+impl ObjectStore for Watched {
+    async fn put_opts(&self, to: &Path, body: PutPayload, how: PutOptions) -> Result<PutResult> {
+        if to.extension() != Some("json") {
+            return self.store.put_opts(to, body, how).await;
+        }
+        let rival = self.spy.rival.lock().unwrap().take();
+        if let Some(rival) = rival {
+            tokio::task::spawn_blocking(rival).await.unwrap();
+        }
+        let stored = self.store.put_opts(to, body, how).await?;
+        match self.spy.lose_reply.swap(false, Ordering::SeqCst) {
+            true => Err(Error::Generic { store: "Watched", source: "timed out".into() }),
+            false => Ok(stored),
+        }
+    }
+
+    async fn put_multipart_opts(
+        &self,
+        to: &Path,
+        how: PutMultipartOptions,
+    ) -> Result<Box<dyn MultipartUpload>> {
+        self.store.put_multipart_opts(to, how).await
+    }
+
+    async fn get_opts(&self, from: &Path, how: GetOptions) -> Result<GetResult> {
+        let is_read = !how.head;
+        let found = self.store.get_opts(from, how).await?;
+        let name = from.filename().filter(|_| is_read).map(str::to_owned);
+        self.spy.reads.lock().unwrap().extend(name);
+        Ok(found)
+    }
+
+    fn delete_stream(
+        &self,
+        paths: BoxStream<'static, Result<Path>>,
+    ) -> BoxStream<'static, Result<Path>> {
+        self.store.delete_stream(paths)
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.store.list(prefix)
+    }
+
+    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
+        self.store.list_with_delimiter(prefix).await
+    }
+
+    async fn copy_opts(&self, from: &Path, to: &Path, how: CopyOptions) -> Result<()> {
+        self.store.copy_opts(from, to, how).await
+    }
+}
