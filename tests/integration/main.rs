@@ -1,3 +1,13 @@
 //! One binary, so that Polars is linked once, with a module for each behaviour.
 
+mod altering;
+mod changing_rows;
+mod many_writers;
+mod model;
 mod pitfalls;
+mod polars_types;
+mod rewriting;
+mod scan_options;
+mod sink_options;
+mod spark_sql;
+mod upkeep;

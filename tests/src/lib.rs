@@ -3,6 +3,6 @@
 pub mod by_hand;
 #[cfg(doctest)]
 mod manual;
-pub mod unity;
 pub mod scratch;
 pub mod spy;
+pub mod unity;

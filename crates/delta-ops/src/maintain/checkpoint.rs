@@ -90,6 +90,7 @@ async fn clean_up(log: &Log, table: &Definition) -> Result<u64> {
     }
     // From here on this checkpoint is the only record of what came before, so it has to read.
     log.replay(Some(oldest_kept)).await?.files().await?;
+    let sidecars = super::sidecars::expired_with(storage, &files, oldest_kept).await?;
     let mut paths: Vec<_> = files.into_iter().map(|file| file.meta.location).collect();
     let staged: Vec<_> =
         storage.reader().list(Some(&storage.staged_commit_path("")?)).try_collect().await?;
@@ -104,7 +105,9 @@ async fn clean_up(log: &Log, table: &Definition) -> Result<u64> {
             .map(|meta| meta.location)
             .filter(|path| path.filename().is_some_and(is_old)),
     );
-    let count = paths.len() as u64;
+    let count = (paths.len() + sidecars.len()) as u64;
     storage.delete(paths).await?;
+    // Last, so that no checkpoint is ever left without its parts.
+    storage.delete(sidecars).await?;
     Ok(count)
 }

@@ -11,6 +11,10 @@ use crate::{DataFile, Definition, Result, Value};
 const CUBE_ID: &str = "ZCUBE_ID";
 const CUBE_COLUMNS: &str = "ZCUBE_ZORDER_BY";
 
+/// The files' worth of rows, once clustered together, that later ones are not mixed with. At the
+/// default file size this is Spark's 100 GiB.
+const FULL_CUBE_FILES: u64 = 800;
+
 /// The shape that optimize gives a table's files.
 #[derive(Debug, Clone)]
 pub struct Layout {
@@ -48,10 +52,29 @@ impl Layout {
             files.len() < 2
         } else {
             let columns = self.columns();
+            if self.clustered {
+                self.leave_full_cubes(&mut files, &columns);
+            }
             files.iter().all(|file| file.tag(CUBE_COLUMNS) == Some(&columns))
                 && files.iter().map(|file| file.tag(CUBE_ID)).all_equal()
         };
         if done && !files.iter().any(hides_rows) { Vec::new() } else { files }
+    }
+
+    /// Clustering a large table would otherwise rewrite all of it for each new file.
+    fn leave_full_cubes(&self, files: &mut Vec<Arc<DataFile>>, columns: &str) {
+        let cube = |file: &DataFile| {
+            let is_settled =
+                file.tag(CUBE_COLUMNS) == Some(columns) && file.deletion_vector.is_none();
+            file.tag(CUBE_ID).filter(|_| is_settled).map(str::to_owned)
+        };
+        let sizes = files
+            .iter()
+            .filter_map(|file| Some((cube(file)?, file.size)))
+            .into_grouping_map()
+            .sum();
+        let full = self.target_size.saturating_mul(FULL_CUBE_FILES);
+        files.retain(|file| cube(file).is_none_or(|cube| sizes[&cube] < full));
     }
 
     fn columns(&self) -> String {
@@ -98,5 +121,21 @@ impl Definition {
         let in_any_case =
             || values.iter().find(|(key, _)| crate::same_name(key, name)).map(|(_, value)| value);
         values.get(name).or_else(in_any_case)?.as_deref()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_cube_is_not_clustered_again() {
+        let layout = Layout { target_size: 1, order_by: vec![vec!["x".into()]], clustered: true };
+        let file = |size| DataFile { size, ..DataFile::default() };
+        let mut files = [file(FULL_CUBE_FILES), file(2), file(3)];
+        layout.mark(&mut files[..1]);
+        layout.mark(&mut files[1..2]);
+        let chosen = layout.choose(files.map(Arc::new).to_vec());
+        assert_eq!(chosen.iter().map(|file| file.size).collect_vec(), [2, 3]);
     }
 }

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod compaction;
 mod restore;
+mod sidecars;
 mod vacuum;
 
 pub(crate) use checkpoint::after_commit;

@@ -6,6 +6,7 @@ use serde_json::json;
 use sqlparser::tokenizer::Token;
 
 use super::schema::{edit_at, position};
+use super::text_limits::{TEXT_TYPE, is_as_wide};
 use super::{
     ColumnRule, Draft, Feature, ddl, keys, nearest, parse_column_path, rules, same_name, type_text,
 };
@@ -24,19 +25,32 @@ impl Draft {
                 field.name
             );
         }
-        edit_at(&mut self.fields, &parent, |fields| {
-            if position(fields, &field.name).is_ok() {
-                bail!(InvalidInput, "there is a column {:?} already", field.name);
-            }
-            fields.push(field);
-            Ok(())
+        self.edit_columns(|columns| {
+            edit_at(columns, &parent, |fields| {
+                if position(fields, &field.name).is_ok() {
+                    bail!(InvalidInput, "there is a column {:?} already", field.name);
+                }
+                fields.push(field);
+                Ok(())
+            })
         })
     }
 
     /// Gives the column or struct field at `path` a new name.
     pub fn rename_column(&mut self, path: &str, name: &str) -> Result<()> {
         let path = self.detachable(path, "renamed")?;
-        let name = parse_column_path(name).pop().unwrap_or_default();
+        let mut parent = parse_column_path(name);
+        let name = parent.pop().unwrap_or_default();
+        let is_own = parent.len() + 1 == path.len()
+            && parent.iter().zip(&path).all(|(a, b)| same_name(a, b));
+        if !parent.is_empty() && !is_own {
+            bail!(
+                InvalidInput,
+                "a rename cannot move {:?} into {:?}; put a name that has a dot in backticks",
+                path.join("."),
+                parent.join(".")
+            );
+        }
         if let [column] = &path[..] {
             let partitions = self.metadata.partition_columns.iter_mut();
             partitions
@@ -73,7 +87,8 @@ impl Draft {
         let (mut path, wider) = ddl::parse_nested_column(column)?;
         path.push(wider.name.clone());
         self.ensure_unreferenced(&path, "widened")?;
-        self.set_property("delta.enableTypeWidening", "true")?;
+        let (mut type_changed, column) = (false, position(&self.fields, &path[0])?);
+        let before = self.fields[column].clone();
         self.edit_field(&path, |fields, index| {
             let field = &mut fields[index];
             let mut changes = match field.metadata.remove(TYPE_CHANGES) {
@@ -84,12 +99,26 @@ impl Draft {
                 let (from, to) = (type_text(&field.data_type), type_text(&wider.data_type));
                 bail!(InvalidInput, "{:?} cannot be widened from {from} to {to}; overwrite the table with a new schema instead", field.name);
             };
-            field.data_type = widened;
+            type_changed = field.data_type != widened;
+field.data_type = widened;
+let spelling = rules::text(&wider, TEXT_TYPE).map_or(type_text(&wider.data_type), str::to_owned);
+field.metadata.insert(TEXT_TYPE.into(), spelling.into());
             if !changes.is_empty() {
                 field.metadata.insert(TYPE_CHANGES.into(), MetadataValue::Other(changes.into()));
             }
             Ok(())
-        })
+        })?;
+        if !is_as_wide(&self.fields[column], &before) {
+            bail!(
+                InvalidInput,
+                "{:?} cannot be widened to a length that its strings may not have; overwrite the table with a new schema instead",
+                path.join(".")
+            );
+        }
+        if type_changed {
+            self.set_property("delta.enableTypeWidening", "true")?;
+        }
+        Ok(())
     }
 
     /// Sets the comment of the column or struct field at `path`.
@@ -139,9 +168,11 @@ impl Draft {
         edit: impl FnOnce(&mut Vec<StructField>, usize) -> Result<()>,
     ) -> Result<()> {
         let Some((name, parent)) = path.split_last() else { return Ok(()) };
-        edit_at(&mut self.fields, parent, |fields| {
-            let index = position(fields, name)?;
-            edit(fields, index)
+        self.edit_columns(|columns| {
+            edit_at(columns, parent, |fields| {
+                let index = position(fields, name)?;
+                edit(fields, index)
+            })
         })
     }
 
@@ -193,7 +224,7 @@ impl Draft {
             if names.len() >= path.len() && names.iter().zip(path).all(|(a, b)| same_name(a, b)) {
                 new_name?.clone_into(&mut names[path.len() - 1]);
             }
-            Some(names.iter().map(|name| format!("`{}`", name.replace('`', "``"))).join("."))
+            Some(names.iter().map(|name| ddl::quoted(name)).join("."))
         });
         *list = columns.join(",");
     }

@@ -8,6 +8,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::rules;
+use super::text_limits::TEXT_TYPE;
 use crate::{Error, ErrorKind, Result};
 
 /// The deepest nesting of structs, arrays and maps. The log's JSON parser stops soon after.
@@ -35,6 +36,11 @@ pub fn parse_column_path(text: &str) -> Vec<String> {
         }
     }
     parts
+}
+
+/// A name as Spark SQL can read it, whatever its characters.
+pub(super) fn quoted(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
 }
 
 /// Parses a column whose name may be the path of a nested field, giving the path of its parent.
@@ -81,7 +87,7 @@ fn column(parser: &mut Parser, depth: usize) -> Parsed<StructField> {
     let mut field = StructField::nullable(name, kind);
     let mut notes: Vec<(&str, MetadataValue)> = Vec::new();
     if spelling.contains("char(") {
-        notes.push((rules::TEXT_TYPE, spelling.into()));
+        notes.push((TEXT_TYPE, spelling.into()));
     }
     loop {
         if parser.parse_keywords(&[Keyword::NOT, Keyword::NULL]) {
@@ -180,9 +186,10 @@ fn nested(parser: &mut Parser, word: &str, depth: usize) -> Parsed<(DataType, St
     parser.expect_token(&Token::Lt)?;
     let (kind, inner): (DataType, _) = if word == "struct" {
         let fields = parser.parse_comma_separated(|parser| column(parser, depth))?;
-        let spell = |field: &StructField| match field.metadata.get(rules::TEXT_TYPE) {
-            Some(spelling) => format!("`{}`:{spelling}", field.name),
-            None => format!("`{}`:{}", field.name, super::type_text(&field.data_type)),
+        let spell = |field: &StructField| {
+            let own = rules::text(field, TEXT_TYPE).map(str::to_owned);
+            let kind = own.unwrap_or_else(|| super::type_text(&field.data_type));
+            format!("{}:{kind}", quoted(&field.name))
         };
         let inner = fields.iter().map(spell).join(",");
         (StructType::new_unchecked(fields).into(), inner)

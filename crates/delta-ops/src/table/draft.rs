@@ -1,12 +1,13 @@
 //! A new or changed table definition, on its way to a commit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use delta_kernel::schema::{DataType, MetadataValue, PrimitiveType, StructField, StructType};
 use itertools::Itertools;
 use uuid::Uuid;
 
 use super::schema::{any_field, edit_all, ensure_distinct, position};
+use super::text_limits::respell;
 use super::{
     ColumnRule, Definition, Feature, ddl, features, find_field, keys, parse_column_path,
     properties, rules,
@@ -41,6 +42,8 @@ pub struct Draft {
     features: Vec<Feature>,
     lowest: Option<Protocol>,
     clustering: Option<Vec<Vec<String>>>,
+    /// Whether the columns have been given physical names. One added later is in no file.
+    is_mapped: bool,
 }
 
 /// Creates an empty table. It is an error if there is one already.
@@ -82,6 +85,7 @@ impl Draft {
             features: Vec::new(),
             lowest: None,
             clustering: None,
+            is_mapped: false,
         }
     }
 
@@ -95,9 +99,28 @@ impl Draft {
         }
     }
 
-    /// The top-level columns. Those without column-mapping names and ids are given them.
-    pub fn fields_mut(&mut self) -> &mut Vec<StructField> {
-        &mut self.fields
+    /// Changes the top-level columns. Those without column-mapping names and ids will be given
+    /// them, and the lengths of `char` and `varchar` stay with their fields.
+    pub fn edit_columns<E>(
+        &mut self,
+        edit: impl FnOnce(&mut Vec<StructField>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let before = self.fields.clone();
+        edit(&mut self.fields)?;
+        let before: HashMap<_, _> =
+            before.iter().map(|field| (lasting_name(field), field)).collect();
+        for column in &mut self.fields {
+            let before = before.get(lasting_name(column)).copied();
+            if before != Some(column) {
+                respell(column, before);
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts new columns in the place of all the old ones.
+    pub fn replace_columns(&mut self, columns: Vec<StructField>) {
+        self.fields = columns;
     }
 
     /// Sets the partition columns. Only a commit that replaces every file may change them.
@@ -194,6 +217,7 @@ impl Draft {
                 self.validate(&schema)?;
                 let table = Definition::new(protocol, self.metadata.clone())
                     .map_err(|error| Error::new(ErrorKind::InvalidInput, error.message()))?;
+                self.validate_settings(&table)?;
                 changes.definition = Some(table.clone());
                 table
             }
@@ -267,7 +291,7 @@ impl Draft {
         // Existing files keep their columns' names, and have no ids.
         let keep_names = match (was.as_deref(), now.as_str()) {
             (None | Some("none"), "none") => return Ok(()),
-            (Some("none"), "name") => true,
+            (Some("none"), "name") => !self.is_mapped,
             (Some(was), now) if was != now => bail!(
                 Unsupported,
                 "column mapping cannot change from {was} to {now}; write the rows to a new table"
@@ -290,6 +314,7 @@ impl Draft {
             }
         });
         self.metadata.configuration.insert(keys::MAX_COLUMN_ID.into(), last.to_string());
+        self.is_mapped = true;
         Ok(())
     }
 
@@ -305,6 +330,27 @@ impl Draft {
                     .or_insert_with(|| format!("{stem}-{}", Uuid::new_v4()));
             }
         }
+    }
+
+    /// What another writer left in a table does not stand in the way of other changes.
+    fn validate_settings(&self, table: &Definition) -> Result<()> {
+        let before = self.before.as_ref();
+        let listed = table.property(keys::STATS_COLUMNS);
+        if listed != before.and_then(|before| before.property(keys::STATS_COLUMNS)) {
+            for column in table.settings.data_skipping_stats_columns.iter().flatten() {
+                table.field_path(column.path())?;
+            }
+        }
+        let is_both = |table: &Definition| {
+            table.supports(Feature::CLUSTERING) && !table.metadata.partition_columns.is_empty()
+        };
+        if is_both(table) && !before.is_some_and(is_both) {
+            bail!(
+                InvalidInput,
+                "a table cannot be both clustered and partitioned; write the rows to a new table that is one of the two"
+            );
+        }
+        Ok(())
     }
 
     fn validate(&self, schema: &StructType) -> Result<()> {
@@ -354,6 +400,11 @@ impl Draft {
     }
 }
 
+/// The name of a field that a rename does not change.
+pub(super) fn lasting_name(field: &StructField) -> &str {
+    rules::text(field, PHYSICAL_NAME).unwrap_or(&field.name)
+}
+
 fn schema_text(schema: &StructType) -> Result<String> {
     serde_json::to_string(schema)
         .map_err(|error| Error::new(ErrorKind::InvalidInput, error.to_string()))
@@ -386,10 +437,11 @@ fn validate_type(column: &str, kind: &DataType, depth: usize) -> Result<()> {
 }
 
 fn clustering_domain(table: &Definition, columns: &[Vec<String>]) -> Result<Domain> {
-    if !table.metadata.partition_columns.is_empty() || columns.len() > MOST_CLUSTERING_COLUMNS {
+    let names = || columns.iter().map(|names| names.join(".").to_lowercase());
+    if columns.len() > MOST_CLUSTERING_COLUMNS || !names().all_unique() {
         bail!(
             InvalidInput,
-            "a table is clustered by at most {MOST_CLUSTERING_COLUMNS} columns, and only if it is not partitioned"
+            "a table is clustered by at most {MOST_CLUSTERING_COLUMNS} columns, each given once"
         );
     }
     let physical = |names: &Vec<String>| {

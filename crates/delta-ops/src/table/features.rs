@@ -235,9 +235,12 @@ pub(super) fn raise(current: Option<&Protocol>, wanted: &[Feature]) -> Protocol 
             }
         }
     }
-    let lists_readers = protocol.min_reader_version == 3 || !readers.is_empty();
+    // Reader version 2 implies column mapping, so that alone locks out no further readers.
+    let lists_readers = protocol.min_reader_version == 3
+        || readers.iter().any(|name| !Feature::COLUMN_MAPPING.is_called(name));
+    let legacy_reader = protocol.min_reader_version.max(1 + u32::from(!readers.is_empty()));
     Protocol {
-        min_reader_version: if lists_readers { 3 } else { 1 },
+        min_reader_version: if lists_readers { 3 } else { legacy_reader },
         min_writer_version: 7,
         reader_features: lists_readers.then_some(readers),
         writer_features: Some(writers),

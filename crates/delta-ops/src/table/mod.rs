@@ -7,6 +7,7 @@ mod features;
 mod properties;
 mod rules;
 mod schema;
+mod text_limits;
 
 use std::sync::Arc;
 
@@ -19,8 +20,9 @@ pub use ddl::{parse_column_path, parse_columns};
 pub use draft::{Draft, create};
 pub use features::Feature;
 pub(crate) use properties::keys;
-pub use rules::{Check, ColumnRule, Identity, TextLimit, text_limits};
+pub use rules::{Check, ColumnRule, Identity};
 pub use schema::{find_field, nearest, same_name, type_text};
+pub use text_limits::{TextLimit, text_limits};
 
 use crate::log::kernel;
 use crate::{Metadata, Protocol, Result};

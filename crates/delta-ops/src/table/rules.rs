@@ -3,9 +3,8 @@
 use delta_kernel::schema::{DataType, MetadataValue, StructField, StructType};
 use delta_kernel::table_properties::DataSkippingNumIndexedCols;
 use deltalake_core::table::config::TablePropertiesExt;
-use sqlparser::tokenizer::Token;
 
-use super::{Definition, ddl, keys, same_name};
+use super::{Definition, keys, same_name};
 
 pub(super) const DEFAULT: &str = "CURRENT_DEFAULT";
 pub(super) const GENERATION: &str = "delta.generationExpression";
@@ -14,7 +13,6 @@ pub(super) const IDENTITY_MARK: &str = "delta.identity.highWaterMark";
 pub(super) const IDENTITY_START: &str = "delta.identity.start";
 pub(super) const IDENTITY_STEP: &str = "delta.identity.step";
 pub(super) const INVARIANT: &str = "delta.invariants";
-pub(super) const TEXT_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
 
 /// A condition that must be true of every row.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -79,38 +77,11 @@ impl ColumnRule {
     }
 }
 
-fn text<'a>(field: &'a StructField, key: &str) -> Option<&'a str> {
+pub(super) fn text<'a>(field: &'a StructField, key: &str) -> Option<&'a str> {
     match field.metadata.get(key)? {
         MetadataValue::String(text) => Some(text),
         _ => None,
     }
-}
-
-/// The length that a string must keep to, in characters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TextLimit {
-    /// `string`.
-    None,
-    /// `varchar(n)`.
-    AtMost(usize),
-    /// `char(n)`, which is padded with spaces.
-    Exactly(usize),
-}
-
-/// The limit on each string within `field`, in schema order. Empty if the field states none.
-pub fn text_limits(field: &StructField) -> Vec<TextLimit> {
-    let tokens = text(field, TEXT_TYPE).and_then(|text| ddl::tokens(text).ok()).unwrap_or_default();
-    let limit = |at: usize| {
-        let Token::Word(word) = &tokens[at] else { return None };
-        match (word.value.to_lowercase().as_str(), &tokens[at + 1..]) {
-            (_, [Token::Colon, ..]) => None,
-            ("varchar", [_, Token::Number(n, _), ..]) => n.parse().ok().map(TextLimit::AtMost),
-            ("char", [_, Token::Number(n, _), ..]) => n.parse().ok().map(TextLimit::Exactly),
-            ("string", _) => Some(TextLimit::None),
-            _ => None,
-        }
-    };
-    (0..tokens.len()).filter_map(limit).collect()
 }
 
 impl Definition {

@@ -43,6 +43,12 @@ pub(super) fn exact(
     }
 }
 
+/// The opposite of an integer, or an error if that does not fit `integer`.
+pub(super) fn opposite(value: Expr, integer: &DataType) -> Expr {
+    // Polars cannot negate its widest integers.
+    (lit(0).cast(DataType::Int128) - value.cast(DataType::Int128)).strict_cast(integer.clone())
+}
+
 /// A literal such as `1.1` is a decimal when it meets one.
 fn as_decimal((expr, dtype): (Expr, DataType), other: &DataType) -> (Expr, DataType) {
     let float =

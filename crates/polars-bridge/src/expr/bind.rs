@@ -249,11 +249,13 @@ impl Scope {
             (FunctionExpr::Negate | FunctionExpr::Abs, [subject])
                 if literal::value(subject).is_none() && self.dtype(subject)?.is_integer() =>
             {
-                let wide = Expr::Function {
-                    input: vec![subject.clone().cast(DataType::Int128)],
-                    function: function.clone(),
-                };
-                return Ok(wide.strict_cast(DataType::Int64));
+                let opposite = arithmetic::opposite(subject.clone(), &DataType::Int64);
+                return Ok(match function {
+                    FunctionExpr::Abs => {
+                        when(subject.clone().lt(lit(0))).then(opposite).otherwise(subject.clone())
+                    }
+                    _ => opposite,
+                });
             }
             _ => {}
         }

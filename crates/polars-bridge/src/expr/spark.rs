@@ -8,7 +8,7 @@ use polars::prelude::*;
 use sqlparser::ast::{self, BinaryOperator as Op, Expr as Sql, UnaryOperator};
 use sqlparser::dialect::DatabricksDialect;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::{any_of, arithmetic, literal};
 use crate::error::Result;
@@ -17,24 +17,26 @@ use crate::types::polars_type;
 
 /// Translates `text`, which the table has under the name `label`.
 pub(crate) fn spark_sql(text: &str, schema: &Schema, label: &str) -> Result<Expr> {
-    let parse = |mut parser: Parser| {
-        parser.parse_expr().and_then(|expr| parser.expect_token(&Token::EOF).map(|_| expr))
-    };
-    // Spark reads escapes in strings, and joins 'a''b' into ab.
-    let has_escapes = text.contains('\\')
-        || text.trim_end_matches('\'').split('\'').skip(2).step_by(2).any(str::is_empty);
-    let parsed = Parser::new(&DatabricksDialect {})
-        .try_with_sql(text)
-        .and_then(parse)
-        .ok()
-        .filter(|_| !has_escapes);
-    match parsed.and_then(|sql| Spark { schema }.typed(&sql)) {
+    match parse(text).and_then(|sql| Spark { schema }.typed(&sql)) {
         Some((expr, _)) => Ok(expr),
         None => bail!(
             Unsupported,
             "{label} is `{text}`, which names a missing column or is Spark SQL that this library cannot evaluate exactly as Spark does; simplify it, or write the table with Spark"
         ),
     }
+}
+
+fn parse(text: &str) -> Option<Sql> {
+    // Spark reads escapes in strings, and joins 'a''b' into ab.
+    let has_escapes = |token: &Token| match token {
+        Token::SingleQuotedString(text) => text.contains(['\\', '\'']),
+        Token::DoubleQuotedString(text) => text.contains(['\\', '"']),
+        _ => false,
+    };
+    let raw = Tokenizer::new(&DatabricksDialect {}, text).with_unescape(false).tokenize().ok()?;
+    let mut parser = Parser::new(&DatabricksDialect {}).try_with_sql(text).ok()?;
+    let expr = parser.parse_expr().ok()?;
+    (parser.peek_token() == Token::EOF && !raw.iter().any(has_escapes)).then_some(expr)
 }
 
 pub(super) type Typed = (Expr, DataType);
@@ -233,7 +235,7 @@ impl Spark<'_> {
     pub fn negate(&self, (expr, dtype): Typed) -> Option<Expr> {
         match literal::value(&expr) {
             Some(value) => literal::from_value(&negate(&value).ok()?),
-            None if dtype.is_integer() => Some((-expr.cast(DataType::Int128)).strict_cast(dtype)),
+            None if dtype.is_integer() => Some(arithmetic::opposite(expr, &dtype)),
             None => dtype.is_numeric().then(|| -expr),
         }
     }

@@ -117,7 +117,7 @@ fn round_trip(column: &str, values: &Series, dtype: &DataType) -> Result<Series>
     }
     let changed = cast.cast(values.dtype())?.not_equal_missing(values)?;
     if let Some(row) = changed.first_true_idx() {
-        let value = values.get(row)?;
+        let value = super::shown(values.get(row)?);
         bail!(
             InvalidInput,
             "the value {value} does not fit the column {column:?}, which is {dtype}; round or cast it first, or widen the column"

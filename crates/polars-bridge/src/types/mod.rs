@@ -9,7 +9,7 @@ use delta_ops::{
 use polars::prelude::*;
 
 pub(crate) use conform::{conform, map_parts, visible};
-pub(crate) use values::{ColumnBuilder, value_of};
+pub(crate) use values::{ColumnBuilder, shown, value_of};
 
 /// The schema that a scan of these columns has. A map is a list of `{key, value}`.
 pub fn polars_schema(schema: &StructType) -> Schema {

@@ -49,7 +49,7 @@ impl Sink {
 
         let clustering = match &target {
             Some(target) if changes.domains.is_empty() => target.clustering.clone(),
-            _ => Vec::new(),
+            _ => self.clustering_in(&table)?,
         };
         let to = Destination {
             table: table.clone(),
@@ -99,7 +99,7 @@ impl Sink {
             let (mismatch, mut draft) =
                 (Mismatch::between(&target.table, &input)?, Draft::of(&target.table));
             if self.evolve {
-                evolve(draft.fields_mut(), &input, &models)?;
+                draft.edit_columns(|columns| evolve(columns, &input, &models))?;
             } else {
                 mismatch.ensure_none("change the input, or ask for schema evolution")?;
             }
@@ -107,10 +107,12 @@ impl Sink {
         }
         let mut draft =
             target.map_or_else(|| Draft::new(Vec::new()), |target| Draft::of(&target.table));
-        *draft.fields_mut() = input
-            .iter()
-            .map(|field| delta_field(&field.name, &field.dtype, &models))
-            .collect::<delta_ops::Result<_>>()?;
+        draft.replace_columns(
+            input
+                .iter()
+                .map(|field| delta_field(&field.name, &field.dtype, &models))
+                .collect::<delta_ops::Result<_>>()?,
+        );
         draft.partition_by(&partitions.unwrap_or_default())?;
         // The old clustering columns went with the old schema.
         if !self.cluster_by.is_empty() || target.is_some_and(|target| !target.clustering.is_empty())
@@ -160,16 +162,7 @@ impl Sink {
                 );
             }
         }
-        let clustered_by = |name: &String| {
-            target
-                .table
-                .field_path(&delta_ops::parse_column_path(name))
-                .map(|path| target.table.physical_path(&path))
-        };
-        if !self.cluster_by.is_empty()
-            && self.cluster_by.iter().map(clustered_by).collect::<delta_ops::Result<Vec<_>>>()?
-                != target.clustering
-        {
+        if !self.cluster_by.is_empty() && self.clustering_in(&target.table)? != target.clustering {
             bail!(
                 InvalidInput,
                 "the table exists, and is not clustered by [{}]; alter the table to change that",
@@ -177,6 +170,14 @@ impl Sink {
             );
         }
         Ok(())
+    }
+
+    /// The physical paths of the clustering columns asked for.
+    fn clustering_in(&self, table: &Definition) -> Result<Vec<Vec<String>>> {
+        let physical = |name: &String| {
+            Ok(table.physical_path(&table.field_path(&delta_ops::parse_column_path(name))?))
+        };
+        self.cluster_by.iter().map(physical).collect()
     }
 
     /// The rows that go, and what must hold of those that come.

@@ -9,7 +9,7 @@ use polars::prelude::*;
 use crate::error::Result;
 use crate::expr::{columns_of, spark_sql};
 use crate::query::{evaluate, holds};
-use crate::types::{conform, polars_schema, visible};
+use crate::types::{conform, polars_schema, shown, visible};
 
 /// A table's defaults, generated and identity columns, and constraints, ready to apply.
 pub(crate) struct Rules {
@@ -155,7 +155,8 @@ impl Rules {
                 .transpose()?
                 .and_then(|differs| differs.first_true_idx())
             {
-                let (found, wanted) = (rows.column(name)?.get(row)?, computed.get(row)?);
+                let (found, wanted) =
+                    (shown(rows.column(name)?.get(row)?), shown(computed.get(row)?));
                 bail!(
                     Violation,
                     "the generated column {name:?} is given as {found} where its expression makes {wanted}; leave it out of the input"
@@ -191,7 +192,7 @@ impl Rules {
 /// Fails, showing the row's values, unless `condition` is true of every row.
 pub(crate) fn ensure_holds(rows: &DataFrame, condition: &Expr, label: &str) -> Result<()> {
     let Some(row) = (!holds(rows, condition.clone())?).first_true_idx() else { return Ok(()) };
-    let value = |name: &PlSmallStr| Ok(format!("{name} = {}", rows.column(name)?.get(row)?));
+    let value = |name: &PlSmallStr| Ok(format!("{name} = {}", shown(rows.column(name)?.get(row)?)));
     let values = columns_of(condition).iter().map(value).collect::<Result<Vec<_>>>()?;
     bail!(
         Violation,

@@ -122,7 +122,7 @@ impl Merge {
                 .filter(|field| clauses.iter().any(|clause| clause.writes(&field.name)))
                 .cloned()
                 .collect();
-            evolve(draft.fields_mut(), &added, &[])?;
+            draft.edit_columns(|columns| evolve(columns, &added, &[]))?;
         } else if clauses.iter().any(|clause| matches!(clause.action, Action::WriteAll)) {
             // A missing column is kept or filled in. A missing field would be lost from its struct.
             mismatch.missing.retain(|path| !table.schema().contains(path));

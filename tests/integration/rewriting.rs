@@ -1,0 +1,92 @@
+//! Rewrites of files that no longer have the table's shape, or that another engine wrote.
+
+use std::sync::Arc;
+
+use arrow::array::{BinaryArray, Int32Array, StringArray, TimestampMillisecondArray};
+use serde_json::json;
+use uc_facade::polars::prelude::*;
+use uc_facade::{FileOptions, Table};
+use uc_tests::scratch::*;
+
+type Rewrite = (fn(&Table), fn(LazyFrame) -> LazyFrame);
+
+fn renumbered(rows: LazyFrame) -> LazyFrame {
+    rows.with_column(sql("CASE WHEN id = 2 THEN id * 10 ELSE id END").alias("id"))
+}
+
+/// Each operation, and what it does to the rows.
+const REWRITES: [Rewrite; 6] = [
+    (|table| drop(ok(table.delete(sql("id = 2")).execute())), |rows| rows.filter(sql("id <> 2"))),
+    (|table| drop(ok(table.update([("id", lit(20))]).filter(sql("id = 2")).execute())), renumbered),
+    (
+        |table| {
+            let clause = uc_facade::Clause::matched_update([("id", lit(20))]);
+            ok(table.merge(frame("id int", "2"), ["id"]).when(clause).execute());
+        },
+        renumbered,
+    ),
+    (|table| assert!(ok(table.optimize().execute()).committed), |rows| rows),
+    (|table| assert!(ok(table.optimize().z_order(["id"]).execute()).committed), |rows| rows),
+    (|table| drop(ok(table.optimize().purge(true).execute())), |rows| rows),
+];
+
+fn assert_rewrites_keep_values(columns: &str, properties: Properties, fill: impl Fn(&Scratch)) {
+    for (index, (rewrite, effect)) in REWRITES.into_iter().enumerate() {
+        for table in Scratch::both(columns, &[], properties) {
+            fill(&table);
+            let sorted = |rows: LazyFrame| collect(rows.sort(["id"], Default::default()));
+            let expected = sorted(effect(table.lazy()));
+            rewrite(&table);
+            let found = sorted(ok(table.reopen().scan().execute()).frame);
+            assert!(found.equals_missing(&expected), "rewrite {index}: {found} is not {expected}");
+        }
+    }
+}
+
+#[test]
+fn old_files_have_other_fields_and_narrower_types() {
+    let columns =
+        "id int, gone int, n smallint, day date, s struct<a: int, b: string>, m map<string, int>";
+    let nested = |rows: &str| {
+        let entry = as_struct(vec![lit("k").alias("key"), col("id").alias("value")]);
+        frame("id int, gone int, n smallint, day date", rows).lazy().with_columns([
+            as_struct(vec![col("id").alias("a"), lit("old").alias("b")]).alias("s"),
+            entry.implode(true).alias("m"),
+        ])
+    };
+    assert_rewrites_keep_values(columns, &[MAPPING, TRACKING], |table| {
+        let options = FileOptions { row_group_rows: 2, ..FileOptions::default() };
+        let rows = "1,1,-1,2024-01-01; 2,2,null,null; 3,3,3,1969-01-01";
+        ok(table.sink(nested(rows)).files(options).execute());
+        ok(table.sink(nested("4,4,4,null")).execute());
+        let alter = table.alter().drop_column("gone").add_column("gone int");
+        let alter = alter.drop_column("s.b").add_column("s.b int").rename_column("s.a", "z");
+        let alter = alter.widen_column("n decimal(20,2)").widen_column("day timestamp_ntz");
+        ok(alter.widen_column("s.z bigint").widen_column("m map<string, double>").execute());
+        let first =
+            table.lazy().filter(sql("id = 1")).select([cols(["gone", "n", "day", "s"]).as_expr()]);
+        assert_rows(first, "null,-1.00,2024-01-01 00:00:00,{1,null}");
+    });
+}
+
+#[test]
+fn foreign_files_have_other_encodings_and_no_statistics() {
+    assert_rewrites_keep_values("id int, s string, t string, at timestamp", &[FEED], |table| {
+        for (name, first) in [("a.parquet", 1), ("b.parquet", 3)] {
+            let times = TimestampMillisecondArray::from(vec![1, -1]).with_timezone("+00:00");
+            table.write_file(
+                name,
+                &[
+                    ("at", Arc::new(times)),
+                    ("S", Arc::new(StringArray::from(vec![Some("x"), None]))),
+                    ("t", Arc::new(BinaryArray::from_vec(vec![b"y", b"z"]))),
+                    ("unknown", Arc::new(Int32Array::from(vec![0, 0]))),
+                    ("id", Arc::new(Int32Array::from(vec![first, first + 1]))),
+                ],
+                Default::default(),
+            );
+            table.add_file(name, json!({}));
+        }
+        table.assert_finds(sql("id = 1"), "1,x,y,1970-01-01 00:00:00.001 UTC");
+    });
+}

@@ -1,0 +1,277 @@
+//! Optimize, vacuum, checkpoints, and erasing rows for good.
+
+use serde_json::json;
+use uc_facade::ErrorKind::{InvalidInput, VersionUnavailable};
+use uc_facade::polars::prelude::*;
+use uc_facade::{Codec, FileOptions, Mode};
+use uc_tests::by_hand::{MONTH, embedded};
+use uc_tests::scratch::*;
+
+/// Every pair of a number and a text, 64 of each, in no useful order.
+fn grid() -> DataFrame {
+    let cells = || (0..4096_i64).map(|cell| cell * 1237 % 4096);
+    df!(
+        "x" => Vec::from_iter(cells().map(|cell| (cell % 64).pow(5))),
+        "y" => Vec::from_iter(cells().map(|cell| format!("a long shared prefix {:02}", cell / 64))),
+        "noise" => Vec::from_iter(cells().map(|cell| cell.wrapping_mul(0x1e37_79b9_7f4a_7c15))),
+    )
+    .unwrap()
+}
+
+fn assert_skips_on_both_columns(table: &Scratch, files: u64) {
+    assert!(files >= 8, "{files}");
+    for filter in ["x = 32", "y = 'a long shared prefix 50'"] {
+        let (spied, spy) = table.spied();
+        assert_eq!(collect(ok(spied.scan().filter(sql(filter)).execute())).height(), 64);
+        let read = spy.take_reads(".parquet").len() as u64;
+        assert!(read * 2 <= files, "{filter} read {read} of {files}");
+    }
+}
+
+#[test]
+fn optimize_packs_the_partitions_asked_for_once() {
+    let table = Scratch::with("id int, p int", &["p"], &[]);
+    table.append("1,1; 2,2; 3,3");
+    table.append("4,1; 5,2; 6,3");
+    let counts = |optimize: uc_facade::Optimize| {
+        let report = ok(optimize.execute());
+        (report.files_removed, report.files_added)
+    };
+    assert_eq!(counts(table.optimize().partition("P", "1")), (2, 1));
+    assert_eq!(counts(table.optimize().filter(col("p").lt(3))), (2, 1));
+    assert_eq!(counts(table.optimize()), (2, 1));
+    assert!(!ok(table.optimize().execute()).committed);
+    table.assert_holds("1,1; 2,2; 3,3; 4,1; 5,2; 6,3");
+    table.assert_refuses(table.optimize().filter(sql("id = 1")).execute(), InvalidInput, "[p]");
+    table.assert_refuses(table.optimize().z_order(["p"]).execute(), InvalidInput, "partition");
+    table.assert_refuses(table.optimize().target_size(0).execute(), InvalidInput, "size");
+}
+
+#[test]
+fn optimize_to_a_small_target_settles() {
+    let table = Scratch::vacant();
+    ok(table
+        .sink(grid())
+        .files(FileOptions { rows_per_file: Some(128), ..Default::default() })
+        .execute());
+    let optimize = || ok(table.optimize().target_size(16_000).execute());
+    assert!((2..16).contains(&optimize().files_added));
+    assert!(!optimize().committed);
+}
+
+#[test]
+fn z_order_lets_either_column_skip_files() {
+    let table = Scratch::vacant();
+    ok(table.sink(grid()).execute());
+    let optimize = || ok(table.optimize().z_order(["x", "Y"]).target_size(1_500).execute());
+    assert_skips_on_both_columns(&table, optimize().files_added);
+    assert!(!optimize().committed);
+    let sorted = |rows: LazyFrame| collect(rows.sort(["noise"], Default::default()));
+    assert_eq!(sorted(table.lazy()), sorted(grid().lazy()));
+}
+
+#[test]
+fn a_clustered_table_is_ordered_by_its_own_columns() {
+    let table = Scratch::vacant();
+    ok(table.sink(grid()).cluster_by(["noise"]).property(MAPPING.0, MAPPING.1).execute());
+    ok(table.alter().cluster_by(["x", "y"]).execute());
+    table.assert_refuses(table.alter().drop_column("x").execute(), InvalidInput, "clustering");
+    table.assert_refuses(table.optimize().z_order(["x"]).execute(), InvalidInput, "clustered");
+    let report = ok(table.optimize().target_size(1_500).execute());
+    assert_skips_on_both_columns(&table, report.files_added);
+    assert_eq!(table.last("add")["clusteringProvider"], "liquid");
+    ok(table.alter().cluster_by([""; 0]).drop_column("x").execute());
+    let domain = embedded(&table.last("domainMetadata")["configuration"]);
+    assert_eq!(domain["clusteringColumns"], json!([]));
+}
+
+#[test]
+fn a_purge_rewrites_the_files_with_hidden_rows_or_dropped_columns() {
+    let table = Scratch::with("id int, v int", &[], &[VECTORS, MAPPING]);
+    table.append("1,1");
+    ok(table.alter().drop_column("v").execute());
+    table.append("2; 3");
+    table.append("4");
+    ok(table.delete(sql("id = 2")).execute());
+    let purge = || ok(table.optimize().purge(true).execute());
+    assert_eq!(purge().files_removed, 2);
+    assert_eq!(table.file_columns(&table.last("add")).len(), 1);
+    assert!(!purge().committed);
+    table.assert_holds("1; 3; 4");
+}
+
+#[test]
+fn vacuum_removes_expired_data_vector_and_change_files_and_their_folders() {
+    for full in [false, true] {
+        let table = Scratch::with("id int, p string", &["p"], &[VECTORS, FEED]);
+        table.append("1,a b; 2,a b");
+        ok(table.update([("id", lit(3))]).filter(sql("id = 1")).execute());
+        ok(table.write("4,c").mode(Mode::Overwrite).execute());
+        table.age(MONTH);
+        let (before, vacuum) = (table.stored(), table.reopen().vacuum().full(full));
+        let listed = ok(vacuum.clone().dry_run(true).execute()).files;
+        assert_eq!((listed.len(), table.stored()), (4, before));
+        assert_eq!(ok(vacuum.clone().execute()).files, listed);
+        assert_eq!(table.root().read_dir().unwrap().count(), 2, "{:?}", table.stored());
+        assert_eq!(ok(vacuum.execute()).files_deleted, 0);
+        table.assert_holds("4,c");
+    }
+}
+
+#[test]
+fn vacuum_spares_a_restored_file_and_a_table_within_the_table() {
+    let table = Scratch::new("id int");
+    table.append("1");
+    ok(table.delete(lit(true)).execute());
+    ok(table.restore(1).execute());
+    table.litter("inner/_delta_log/00000000000000000000.crc", MONTH);
+    table.litter("inner/a.parquet", MONTH);
+    table.age(MONTH);
+    assert_eq!(ok(table.reopen().vacuum().full(true).execute()).files, [""; 0]);
+}
+
+#[test]
+fn a_write_survives_a_vacuum_that_takes_its_files() {
+    let table = Scratch::new("id int");
+    let (ours, spy) = table.spied();
+    let rival = table.vacuum().full(true).retain_hours(0).check_retention(false);
+    spy.before_commit(|| drop(ok(rival.execute())));
+    match uc_facade::block_on(ours.sink(table.frame("1")).execute()) {
+        Ok(_) => table.assert_holds("1"),
+        Err(_) => table.assert_holds(""),
+    }
+}
+
+fn checkpoints(table: &Scratch) -> Vec<u64> {
+    let version = |path: &std::path::PathBuf| {
+        path.file_name()?.to_str()?.split_once(".checkpoint")?.0.parse().ok()
+    };
+    table.stored().iter().filter_map(version).collect()
+}
+
+#[test]
+fn checkpoints_come_at_the_interval_and_let_the_log_be_cleaned() {
+    for policy in ["classic", "v2"] {
+        let properties = [("delta.checkpointInterval", "2"), ("delta.checkpointPolicy", policy)];
+        let table = Scratch::with("id int", &[], &properties);
+        ok(table.write("1").app_version("job", 4).execute());
+        table.append("2");
+        table.append("3");
+        assert_eq!(checkpoints(&table), [2]);
+        table.age(MONTH * 2);
+        ok(table.reopen().sink(table.frame("4")).execute());
+        assert_eq!(checkpoints(&table), [2, 4]);
+        assert!(!table.commit_file(1).exists() && table.commit_file(2).exists());
+        table.assert_holds("1; 2; 3; 4");
+        assert_eq!(ok(table.reopen().app_version("job")), Some(4));
+        assert_rows(ok(table.reopen().scan().version(3).execute()), "1; 2; 3");
+        fails(table.reopen().scan().version(1).execute(), VersionUnavailable, "1");
+        assert!(!ok(table.checkpoint()).written);
+    }
+}
+
+#[test]
+fn a_checkpoint_comes_with_a_checksum() {
+    let table = Scratch::with("id int", &[], &[VECTORS]);
+    table.append("1; 2");
+    table.append("3");
+    ok(table.delete(sql("id = 1")).execute());
+    ok(table.checkpoint());
+    let text = std::fs::read_to_string(table.commit_file(3).with_extension("crc")).unwrap();
+    assert_eq!(embedded(&text.into())["numFiles"], 2);
+}
+
+#[test]
+fn sidecars_go_with_the_last_checkpoint_that_names_them() {
+    let table = Scratch::with("id int", &[], &[("delta.checkpointPolicy", "v2")]);
+    let sidecar = |name| table.litter(&format!("_delta_log/_sidecars/{name}"), MONTH);
+    let [old, shared, unnamed] = ["old.parquet", "shared.parquet", "unnamed.parquet"].map(sidecar);
+    let checkpoint = |version, names: &[&str]| {
+        let name = format!("checkpoint.{}.json", uuid::Uuid::new_v4());
+        let lines = names.iter().map(|path| format!("{}\n", json!({"sidecar": {"path": path}})));
+        std::fs::write(table.commit_file(version).with_extension(name), String::from_iter(lines))
+            .unwrap();
+    };
+    table.append("1");
+    table.append("2");
+    ok(table.checkpoint());
+    table.age(MONTH * 2);
+    ok(table.reopen().sink(table.frame("3")).execute());
+    ok(table.reopen().sink(table.frame("4")).execute());
+    checkpoint(1, &["old.parquet", "shared.parquet"]);
+    ok(table.alter().set_property("delta.enableExpiredLogCleanup", "false").execute());
+    ok(table.checkpoint());
+    ok(table.alter().unset_property("delta.enableExpiredLogCleanup").execute());
+    checkpoint(3, &["shared.parquet"]);
+
+    ok(table.reopen().checkpoint());
+    assert_eq!([old, shared, unnamed].map(|path| path.exists()), [false, true, true]);
+    table.assert_holds("1; 2; 3; 4");
+}
+
+#[test]
+fn clustering_columns_have_statistics_from_the_first_write() {
+    let table = Scratch::vacant();
+    let sink = table.sink(frame("a int, b int", "1,2")).cluster_by(["b"]);
+    ok(sink.property("delta.dataSkippingNumIndexedCols", "1").execute());
+    assert_eq!(embedded(&table.last("add")["stats"])["minValues"], json!({"a": 1, "b": 2}));
+}
+
+#[test]
+fn log_clean_up_can_be_switched_off() {
+    let table = Scratch::with("id int", &[], &[("delta.enableExpiredLogCleanup", "false")]);
+    table.append("1");
+    table.age(MONTH * 2);
+    assert_eq!(ok(table.reopen().checkpoint()).log_files_deleted, 0);
+}
+
+/// The files in which `text` can be found, as it is or, in Parquet, once decoded.
+fn traces(table: &Scratch, text: &str) -> Vec<std::path::PathBuf> {
+    use parquet::file::reader::{FileReader, SerializedFileReader};
+
+    let holds = |path: &std::path::PathBuf| {
+        let bytes = std::fs::read(path).unwrap();
+        let mut found = format!("{path:?}{}", String::from_utf8_lossy(&bytes));
+        if bytes.starts_with(b"PAR1") {
+            let rows = SerializedFileReader::new(bytes::Bytes::from(bytes)).unwrap();
+            found.extend(rows.get_row_iter(None).unwrap().map(|row| row.unwrap().to_string()));
+        }
+        found.contains(text)
+    };
+    table.stored().into_iter().filter(holds).collect()
+}
+
+#[test]
+fn the_erasure_recipe_leaves_no_trace() {
+    const RETENTION: &str = "delta.logRetentionDuration";
+    // First in order, so that it is a bound in the statistics.
+    let person = "aaron@example.com";
+    for (policy, partitions) in [("classic", &[][..]), ("v2", &[]), ("classic", &["email"])] {
+        let properties = [FEED, ("delta.checkpointPolicy", policy)];
+        for table in Scratch::both("email string, n int", partitions, &properties) {
+            let rows = format!("{person},1; {person},2; zoe@example.com,3");
+            table.append(&rows);
+            ok(table
+                .write(&rows)
+                .files(FileOptions { codec: Codec::Uncompressed, ..Default::default() })
+                .execute());
+            let is_theirs = col("email").eq(lit(person));
+            ok(table.update([("n", lit(0))]).filter(is_theirs.clone().and(sql("n = 1"))).execute());
+            ok(table.checkpoint());
+            assert!(!traces(&table, person).is_empty());
+
+            ok(table.delete(is_theirs).force_rewrite(true).log_literals(false).execute());
+            ok(table.optimize().purge(true).execute());
+            ok(table.vacuum().full(true).retain_hours(0).check_retention(false).execute());
+            let brief = "interval 0 seconds";
+            let alter = table.alter().set_property(RETENTION, brief);
+            ok(alter.set_property("delta.deletedFileRetentionDuration", brief).execute());
+            ok(table.checkpoint());
+            let alter = table.alter().unset_property(RETENTION);
+            ok(alter.unset_property("delta.deletedFileRetentionDuration").execute());
+
+            assert_eq!(traces(&table, "aaron"), Vec::<std::path::PathBuf>::new());
+            table.assert_holds("zoe@example.com,3; zoe@example.com,3");
+        }
+    }
+}
