@@ -1,6 +1,7 @@
 //! One binary, so that Polars is linked once, with a module for each behaviour.
 
 mod altering;
+mod catalog;
 mod changing_rows;
 mod many_writers;
 mod model;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 pub struct Environment {
     variables: BTreeMap<String, String>,
     home: Option<PathBuf>,
+    data: Option<PathBuf>,
 }
 
 impl Environment {
@@ -17,12 +18,12 @@ impl Environment {
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        Self { variables, home: dirs::home_dir() }
+        Self { variables, home: dirs::home_dir(), data: dirs::data_dir() }
     }
 
     /// No variables and no home directory.
     pub fn empty() -> Self {
-        Self { variables: BTreeMap::new(), home: None }
+        Self { variables: BTreeMap::new(), home: None, data: None }
     }
 
     /// Sets a variable.
@@ -31,9 +32,9 @@ impl Environment {
         self
     }
 
-    /// Sets the directory in which `.databrickscfg` is looked for.
+    /// Sets the directory that holds `.databrickscfg` and the data directory.
     pub fn with_home(mut self, home: impl Into<PathBuf>) -> Self {
-        self.home = Some(home.into());
+        self.data = Some(self.home.insert(home.into()).join(".local/share"));
         self
     }
 
@@ -41,6 +42,11 @@ impl Environment {
     pub fn get(&self, name: &str) -> Option<&str> {
         let value = self.variables.get(name)?;
         (!value.is_empty()).then_some(value)
+    }
+
+    /// Where programs keep the user's data: `XDG_DATA_HOME`, or else the platform's own place.
+    pub fn data_dir(&self) -> Option<&Path> {
+        self.get("XDG_DATA_HOME").map(Path::new).or(self.data.as_deref())
     }
 
     pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, &str)> {

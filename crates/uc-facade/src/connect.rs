@@ -202,12 +202,7 @@ impl ConnectionBuilder {
                         "there is no data directory for a local catalog; name a catalog, or set HOME",
                     )
                 };
-                let data = stores
-                    .environment
-                    .get("XDG_DATA_HOME")
-                    .map(PathBuf::from)
-                    .or_else(dirs::data_dir)
-                    .ok_or_else(missing)?;
+                let data = stores.environment.data_dir().ok_or_else(missing)?;
                 Arc::new(LocalCatalog::new(&data.join("uc-polars"), true, stores.clone())?)
             }
         })

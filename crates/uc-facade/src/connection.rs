@@ -163,31 +163,40 @@ impl LogSource for Destination {
             Address::Name(name) => name,
         };
         let catalog = self.connection.catalog()?;
-        let table = match catalog.entry(&name).await {
+        let entry = match catalog.entry(&name).await {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                let log = catalog.prepare(&name, location.as_ref()).await?;
-                match &self.location {
-                    Some(location) if self.adopt && log.find().await?.is_some() => {
-                        self.connection.register_table(&name, location).await?
-                    }
-                    _ => return Ok(log),
+                match self.prepare(&name, location.as_ref()).await {
+                    Ok(Some(log)) => return Ok(log),
+                    Ok(None) => catalog.entry(&name).await?,
+                    // A table that another writer has just created shows as one refusal or another.
+                    Err(refusal) => catalog.entry(&name).await.map_err(|_| refusal)?,
                 }
             }
-            entry => self.connection.open(entry?).await?,
+            entry => entry?,
         };
-        let place = |url: &Url| {
-            url.to_file_path()
-                .ok()
-                .and_then(|folder| folder.canonicalize().ok())
-                .ok_or_else(|| url.as_str().trim_end_matches('/').to_owned())
-        };
-        if location.is_some_and(|asked| place(&asked) != place(table.log().storage().url())) {
+        let is_elsewhere = location.is_some_and(|location| !entry.is_at(&location));
+        let log = self.connection.open(entry).await?.log().clone();
+        if is_elsewhere {
             let message = format!(
                 "the table exists at {}, not at the location given; leave the location out, or choose another name",
-                table.log().storage()
+                log.storage()
             );
             return Err(Error::new(ErrorKind::AlreadyExists, message).about(name));
         }
-        Ok(table.log().clone())
+        Ok(log)
+    }
+}
+
+impl Destination {
+    /// The log of a new table, or `None` if one that was at the location has been given the name.
+    async fn prepare(&self, name: &TableName, location: Option<&Url>) -> Result<Option<Log>> {
+        let catalog = self.connection.catalog()?;
+        let log = catalog.prepare(name, location).await?;
+        match location {
+            Some(location) if self.adopt && log.find().await?.is_some() => {
+                catalog.register(name, location).await.map(|()| None)
+            }
+            _ => Ok(Some(log)),
+        }
     }
 }

@@ -79,7 +79,9 @@ impl State {
         });
         let mut table = Entry::new(name, fields);
         table.set_columns(&body["columns"]);
+        table.set_partition_columns(&body["partition-columns"]);
         table.set_protocol(&body["protocol"]);
+        table.set_domains(&body["domain-metadata"]);
         table.check_requirements()?;
         Ok(self.save(name, table))
     }
@@ -111,7 +113,10 @@ impl State {
         if !items(&body["requirements"]).iter().all(holds) {
             return refuse(409, "UpdateRequirementConflictException", "A requirement failed.");
         }
-        for update in items(&body["updates"]) {
+        // The partition columns may name new columns.
+        let mut updates = items(&body["updates"]).to_vec();
+        updates.sort_by_key(|update| update["action"] != "set-columns");
+        for update in &updates {
             match text(&update["action"]) {
                 "add-commit" => table.add_commit(&update["commit"])?,
                 "set-latest-backfilled-version" => {
@@ -175,19 +180,38 @@ impl Entry {
             "set-columns" => self.set_columns(&update["columns"]),
             "set-protocol" => self.set_protocol(&update["protocol"]),
             "set-table-comment" => self.info["comment"] = update["comment"].clone(),
-            "set-partition-columns"
-            | "set-domain-metadata"
-            | "remove-domain-metadata"
-            | "update-metadata-snapshot-version" => {}
+            "set-partition-columns" => self.set_partition_columns(&update["partition-columns"]),
+            "set-domain-metadata" => self.set_domains(&update["updates"]),
+            "remove-domain-metadata" | "update-metadata-snapshot-version" => {}
             other => return invalid(other),
         }
         Ok(())
     }
 
     fn set_columns(&mut self, schema: &Value) {
-        let column =
-            |field: &Value| json!({ "name": field["name"], "nullable": field["nullable"] });
+        let column = |field: &Value| {
+            let old = items(&self.info["columns"]).iter().find(|old| old["name"] == field["name"]);
+            json!({ "name": field["name"], "partition_index": old.map(|old| &old["partition_index"]) })
+        };
         self.info["columns"] = items(&schema["fields"]).iter().map(column).collect();
+    }
+
+    fn set_partition_columns(&mut self, names: &Value) {
+        for column in self.info["columns"].as_array_mut().unwrap() {
+            let place = items(names).iter().position(|name| *name == column["name"]);
+            column["partition_index"] = json!(place);
+        }
+    }
+
+    fn set_domains(&mut self, domains: &Value) {
+        for (property, content) in [
+            ("clusteringColumns", "/delta.clustering/clusteringColumns"),
+            ("delta.rowTracking.rowIdHighWaterMark", "/delta.rowTracking/rowIdHighWaterMark"),
+        ] {
+            if let Some(value) = domains.pointer(content) {
+                self.info["properties"][property] = json!(value.to_string());
+            }
+        }
     }
 
     fn set_protocol(&mut self, protocol: &Value) {

@@ -116,7 +116,7 @@ impl Record {
             Fault::LoseReply => drop(answer(request)),
             Fault::ArriveLate => self.late = Some((pattern.clone(), request.clone())),
         }
-        ResponseTemplate::new(504)
+        ResponseTemplate::new(504).set_delay(Duration::from_millis(200))
     }
 }
 

@@ -87,6 +87,18 @@ impl CredentialScope {
         Self(Target::Table { name: name.clone(), id: id.into(), access, catalog_managed_at: None })
     }
 
+    /// A table whose commits the catalog ratifies, unchecked and through the Delta API if the
+    /// server has that.
+    pub fn catalog_managed(
+        name: &TableName,
+        id: impl Into<String>,
+        location: &Url,
+        access: Access,
+    ) -> Self {
+        let catalog_managed_at = Some(wire::location(location));
+        Self(Target::Table { name: name.clone(), id: id.into(), access, catalog_managed_at })
+    }
+
     /// Everything under a path in an external location.
     pub fn path(url: &Url, access: PathAccess) -> Self {
         Self(Target::Path { url: wire::location(url), access })

@@ -72,6 +72,7 @@ pub fn is_derived_property(key: &str) -> bool {
                 | "delta.lastUpdateVersion"
                 | "delta.lastCommitTimestamp"
                 | "delta.clusteringColumns"
+                | "clusteringColumns"
                 | "delta.rowTracking.rowIdHighWaterMark"
         )
 }

@@ -7,6 +7,7 @@ mod errors;
 mod names;
 mod network;
 mod paging;
+mod private;
 mod profiles;
 mod renewal;
 mod retries;

@@ -1,90 +1,18 @@
-use std::net::SocketAddr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::{ServerConfig, crypto};
 use uc_client::{Auth, Client, EntraPrincipal, Environment, Error, Network};
-use wiremock::{MockServer, ResponseTemplate};
+use wiremock::ResponseTemplate;
 
+use crate::private::{proxy, tls};
 use crate::support::*;
 
-/// A CA made for these tests, and the certificate and key that it signed for `localhost`.
 pub const CA_FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/client/fixtures/ca.pem");
-const IDENTITY: &[u8] = include_bytes!("fixtures/localhost.pem");
-
-/// Serves connections on a new loopback port, and counts them.
-async fn listen<F>(
-    serve: impl Fn(TcpStream) -> F + Send + 'static,
-) -> (SocketAddr, Arc<AtomicUsize>)
-where
-    F: Future<Output = std::io::Result<(u64, u64)>> + Send + 'static,
-{
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, connections) = (listener.local_addr().unwrap(), Arc::new(AtomicUsize::new(0)));
-    let count = connections.clone();
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            count.fetch_add(1, Ordering::SeqCst);
-            tokio::spawn(serve(stream));
-        }
-    });
-    (address, connections)
-}
-
-/// A mock server behind TLS, and a proxy that tunnels to it and to nothing else.
-pub struct Private {
-    pub url: String,
-    pub proxy: String,
-    pub tunnels: Arc<AtomicUsize>,
-    pub connections: Arc<AtomicUsize>,
-}
-
-pub async fn private(server: &MockServer) -> Private {
-    #[allow(deprecated, reason = "ring is the provider that reqwest already builds")]
-    let provider = crypto::ring::default_provider();
-    let config = ServerConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(
-            vec![CertificateDer::from_pem_slice(IDENTITY).unwrap()],
-            PrivateKeyDer::from_pem_slice(IDENTITY).unwrap(),
-        );
-    let (acceptor, plain) = (TlsAcceptor::from(Arc::new(config.unwrap())), *server.address());
-    let (tls, connections) = listen(move |stream| {
-        let accepting = acceptor.accept(stream);
-        async move {
-            copy_bidirectional(&mut accepting.await?, &mut TcpStream::connect(plain).await?).await
-        }
-    })
-    .await;
-    let (proxy, tunnels) = listen(move |mut stream| async move {
-        let mut head = Vec::new();
-        while !head.ends_with(b"\r\n\r\n") {
-            head.push(stream.read_u8().await?);
-        }
-        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
-        copy_bidirectional(&mut stream, &mut TcpStream::connect(tls).await?).await
-    })
-    .await;
-    Private {
-        url: format!("https://localhost:{}", tls.port()),
-        proxy: format!("http://{proxy}"),
-        tunnels,
-        connections,
-    }
-}
 
 #[tokio::test]
 async fn a_private_ca_is_trusted_only_when_given() {
     let (server, _) = answering(ok(orders_json())).await;
-    let private = private(&server).await;
+    let private = tls(&server).await;
     let message = assert_fails!(
         builder(&private.url).build().unwrap().get_table(&orders()).await,
         Error::Unreachable { .. }
@@ -103,10 +31,10 @@ async fn a_private_ca_is_trusted_only_when_given() {
 #[tokio::test]
 async fn the_proxy_is_used_unless_the_host_is_exempt() {
     let (server, _) = answering(ok(orders_json())).await;
-    let private = private(&server).await;
-    let env =
-        Environment::empty().with("https_proxy", &private.proxy).with("HTTP_PROXY", &private.proxy);
-    let explicit = Network::direct().with_proxy(&private.proxy).unwrap();
+    let private = tls(&server).await;
+    let proxy = proxy(&[&private]).await;
+    let env = Environment::empty().with("https_proxy", &proxy.url).with("HTTP_PROXY", &proxy.url);
+    let explicit = Network::direct().with_proxy(&proxy.url).unwrap();
     let cases = [
         (&private.url, Network::from_env(&env), 1),
         (
@@ -122,7 +50,7 @@ async fn the_proxy_is_used_unless_the_host_is_exempt() {
         let client = builder(url).network(network.with_ca_file(CA_FILE).unwrap()).build().unwrap();
         client.get_table(&orders()).await.unwrap();
         assert_eq!(
-            private.tunnels.swap(0, Ordering::SeqCst),
+            proxy.connections.swap(0, Ordering::SeqCst),
             tunnels,
             "{client:?} {:?}",
             client.network()
@@ -169,7 +97,7 @@ fn with_a_runtime_of_its_own_one_connection_serves_any_executor() {
     let home = Runtime::new().unwrap();
     let (server, _) =
         home.block_on(answering(in_turn([ResponseTemplate::new(503), ok(orders_json())])));
-    let private = home.block_on(private(&server));
+    let private = home.block_on(tls(&server));
     let network =
         Network::direct().with_ca_file(CA_FILE).unwrap().with_runtime(home.handle().clone());
     let client = builder(&private.url).network(network).build().unwrap();

@@ -12,7 +12,8 @@ use uc_client::{Client, Environment, Error, Network, StorageOptions, path_store}
 use wiremock::matchers::{any, method};
 use wiremock::{Mock, MockServer, Request, Respond, ResponseTemplate};
 
-use crate::network::{CA_FILE, private};
+use crate::network::CA_FILE;
+use crate::private::{proxy, tls};
 use crate::support::*;
 
 const S3: &str = "s3://lake/orders";
@@ -363,16 +364,16 @@ async fn no_key_appears_in_a_stores_errors_or_debug() {
 fn many_stores_on_many_runtimes_share_one_proxied_pool() {
     let home = Runtime::new().unwrap();
     let mut lake = home.block_on(lake(s3_keys(0, HOUR))).with("region", "r");
-    let private = home.block_on(private(&lake.storage));
-    let network =
-        Network::direct().with_ca_file(CA_FILE).unwrap().with_proxy(&private.proxy).unwrap();
+    let private = home.block_on(tls(&lake.storage));
+    let proxy = home.block_on(proxy(&[&private]));
+    let network = Network::direct().with_ca_file(CA_FILE).unwrap().with_proxy(&proxy.url).unwrap();
     let network = network.with_no_proxy("127.0.0.1").with_runtime(home.handle().clone());
     lake.client = builder(&lake.catalog.uri()).network(network).build().unwrap();
     let lake = lake.with("aws_endpoint", &private.url);
     for _ in 0..20 {
         assert!(Runtime::new().unwrap().block_on(lake.signature(S3)).contains("AKIAKEY0"));
     }
-    assert!((1..10).contains(&private.tunnels.load(Ordering::SeqCst)));
+    assert!((1..10).contains(&proxy.connections.load(Ordering::SeqCst)));
 }
 
 #[tokio::test]

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use uc_client::{NamespaceOptions, SchemaName, TableName};
 use url::Url;
 
-use super::{Catalog, TableEntry, TableKind, catalog_error};
+use super::{Catalog, TableEntry, TableKind, catalog_error, taken};
 use crate::stores::Stores;
 
 /// The one catalog of the default folder, so that a forgotten setting cannot send
@@ -181,7 +181,7 @@ impl LocalCatalog {
         let path = folder.path(POINTER)?;
         match folder.writer().put_opts(&path, pointer.into(), PutMode::Create.into()).await {
             Err(object_store::Error::AlreadyExists { .. })
-                if self.entry(name).await?.location.as_ref() != Some(location) =>
+                if !self.entry(name).await?.is_at(location) =>
             {
                 Err(taken(name))
             }
@@ -190,18 +190,18 @@ impl LocalCatalog {
         }
     }
 
-    /// The storage of an external table. Inside a managed table's folder, a drop would delete it.
+    /// The storage of an external table. Inside a managed table's folder, a drop would delete it,
+    /// and around one, its vacuum would delete the managed table's files.
     async fn external(&self, name: &TableName, location: &Url) -> Result<Storage> {
         let storage = self.stores.open(location).await?;
         let root = Storage::local(&self.root)?.url().to_file_path().unwrap_or_default();
-        let within = storage
-            .url()
-            .to_file_path()
-            .ok()
-            .and_then(|folder| Some(folder.strip_prefix(root).ok()?.iter().count()));
-        if within.is_some_and(|depth| depth >= 3) {
-            let message =
-                "the location is where the catalog keeps its managed tables; choose one outside it";
+        let own = root.join(self.table_folder(name)?.strip_prefix(&self.root).unwrap_or(&root));
+        let overlaps = |folder: PathBuf| {
+            own.starts_with(&folder)
+                || folder.strip_prefix(&root).is_ok_and(|within| within.iter().count() >= 3)
+        };
+        if location.scheme() == "file" && storage.url().to_file_path().is_ok_and(overlaps) {
+            let message = "the location overlaps the folders of the catalog's managed tables; choose one apart from them";
             return Err(Error::new(ErrorKind::InvalidInput, message).about(name));
         }
         Ok(storage)
@@ -312,7 +312,7 @@ impl Catalog for LocalCatalog {
     }
 
     async fn register(&self, name: &TableName, location: &Url) -> Result<()> {
-        if self.entry(name).await.is_ok_and(|entry| entry.kind == TableKind::Managed) {
+        if self.entry(name).await.is_ok_and(|entry| !entry.is_at(location)) {
             return Err(taken(name));
         }
         let log = self.prepare(name, Some(location)).await?;
@@ -377,14 +377,6 @@ fn subfolders(folder: &Path) -> Result<Vec<String>> {
     let mut names: Vec<_> = folders.filter(|name| !name.starts_with('.')).collect();
     names.sort();
     Ok(names)
-}
-
-fn taken(name: &TableName) -> Error {
-    Error::new(
-        ErrorKind::AlreadyExists,
-        "the name is taken; drop that table, or choose another name",
-    )
-    .about(name)
 }
 
 fn disk_error(path: &Path, error: &io::Error) -> Error {

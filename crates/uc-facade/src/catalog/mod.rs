@@ -4,7 +4,7 @@ mod local;
 mod unity;
 
 use async_trait::async_trait;
-use delta_ops::{Log, Result};
+use delta_ops::{Error, ErrorKind, Log, Result};
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use uc_client::{NamespaceOptions, NoDirectAccess, SchemaName, TableName};
@@ -51,7 +51,7 @@ pub trait Catalog: Send + Sync {
     /// `location`, and managed otherwise.
     async fn prepare(&self, name: &TableName, location: Option<&Url>) -> Result<Log>;
 
-    /// Gives the name to the Delta table at `location`.
+    /// Gives the name to the Delta table at `location`, unless it has it already.
     async fn register(&self, name: &TableName, location: &Url) -> Result<()>;
 }
 
@@ -106,6 +106,15 @@ impl TableEntry {
         }
     }
 
+    /// Whether `location` is the table's, however it is spelled.
+    pub(crate) fn is_at(&self, location: &Url) -> bool {
+        let place = |url: &Url| {
+            let folder = url.to_file_path().ok().and_then(|folder| folder.canonicalize().ok());
+            folder.ok_or_else(|| url.as_str().trim_end_matches('/').replacen("s3a://", "s3://", 1))
+        };
+        self.location.as_ref().is_some_and(|own| place(own) == place(location))
+    }
+
     /// Entries with the same key can share a log.
     pub(crate) fn cache_key(&self) -> String {
         format!("{self:?}")
@@ -120,4 +129,12 @@ impl std::fmt::Display for TableKind {
             Self::Other(word) => word,
         })
     }
+}
+
+fn taken(name: &TableName) -> Error {
+    Error::new(
+        ErrorKind::AlreadyExists,
+        "the name is taken; drop that table, or choose another name",
+    )
+    .about(name)
 }

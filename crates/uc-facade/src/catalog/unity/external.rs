@@ -7,7 +7,7 @@ use delta_ops::{
 use uc_client::{Client, NewExternalTable, TableName, TableUpdate};
 use url::Url;
 
-use super::{Handle, catalog_error, updates};
+use super::{Handle, catalog_error, entry, updates};
 
 /// Commits to storage, and keeps the catalog's columns and properties in step where it allows.
 pub(super) struct ExternalCommitter(pub Handle);
@@ -64,15 +64,10 @@ impl Registrar {
             return Ok(());
         };
         // The reply may have been lost, or another writer of the same table may have been first.
-        let registered = self
-            .client
-            .get_table(&self.name)
-            .await
-            .and_then(|table| table.location_for(uc_client::Access::Read));
-        let same = |url: Url| {
-            url.as_str().trim_end_matches('/') == self.location.as_str().trim_end_matches('/')
-        };
-        if registered.is_ok_and(same) { Ok(()) } else { Err(catalog_error(error)) }
+        match self.client.get_table(&self.name).await.and_then(|table| entry(&table)) {
+            Ok(entry) if entry.is_at(&self.location) => Ok(()),
+            _ => Err(catalog_error(error)),
+        }
     }
 }
 

@@ -22,6 +22,13 @@ pub(super) struct ManagedCommitter {
     etag: Mutex<Option<String>>,
 }
 
+/// What became of a proposal.
+enum Verdict {
+    /// With the commits that then awaited publishing.
+    Won(Vec<Commit>),
+    Lost,
+}
+
 impl ManagedCommitter {
     pub fn new(table: Handle) -> Self {
         Self { table, etag: Mutex::default() }
@@ -40,7 +47,8 @@ impl ManagedCommitter {
     fn update(&self, proposal: &Proposal, commit: &Commit) -> TableUpdate {
         let mut update = TableUpdate::new(&self.table.id)
             .add_commit(commit.clone())
-            .set_domain_metadata(updates::domains(proposal));
+            .set_domain_metadata(updates::domains(proposal))
+            .remove_domain_metadata(updates::removed_domains(proposal));
         if let Some(etag) = self
             .etag
             .lock()
@@ -53,39 +61,33 @@ impl ManagedCommitter {
         updates::with_definition(update, proposal)
     }
 
-    /// Sends the proposal until the catalog has said what became of it. If it won, returns the
-    /// table as the catalog then had it.
+    /// Sends the proposal until the catalog has said what became of it.
     async fn propose(
         &self,
         storage: &Storage,
         proposal: &Proposal,
         commit: &Commit,
-    ) -> Result<Option<LoadedTable>> {
+    ) -> Result<Verdict> {
+        let Handle { client, name, .. } = &self.table;
         // Once a send may have landed, no refusal of a later one proves that it did not.
         let mut doubt = None;
         let mut last = None;
         for send in 0..SENDS {
             wait_before(send).await;
-            let refused = match self
-                .table
-                .client
-                .update_table(&self.table.name, &self.update(proposal, commit))
-                .await
-            {
-                Ok(loaded) => return Ok(Some(loaded)),
-                Err(Refused::CommitVersionConflict { .. }) if doubt.is_none() => return Ok(None),
+            let refused = match client.update_table(name, &self.update(proposal, commit)).await {
+                Ok(loaded) => return Ok(Verdict::Won(loaded.commits)),
                 Err(error @ Refused::OutcomeUnknown { .. }) => doubt.insert(error).clone(),
+                Err(error) if doubt.is_some() => error,
+                Err(Refused::CommitVersionConflict { .. }) => return Ok(Verdict::Lost),
                 Err(
                     error @ (Refused::RequirementConflict { .. } | Refused::BacklogFull { .. }),
                 ) => error,
-                Err(error) if doubt.is_none() => return Err(catalog_error(error)),
-                Err(error) => error,
+                Err(error) => return Err(catalog_error(error)),
             };
             match self.look(storage, proposal, commit, &refused).await {
-                Ok(Some(settled)) => return Ok(settled),
-                Err(error) if doubt.is_none() || error.kind() == ErrorKind::Replaced => {
-                    return Err(error);
-                }
+                Ok(Some(verdict)) => return Ok(verdict),
+                Err(error) if doubt.is_none() => return Err(error),
+                // Even a table that is gone may only have been renamed, with our commit in it.
                 Ok(None) | Err(_) => last = Some(refused),
             }
         }
@@ -102,16 +104,15 @@ impl ManagedCommitter {
         proposal: &Proposal,
         commit: &Commit,
         refused: &Refused,
-    ) -> Result<Option<Option<LoadedTable>>> {
-        let loaded = self.load().await?;
-        if loaded.latest_version < Some(proposal.version) {
+    ) -> Result<Option<Verdict>> {
+        let LoadedTable { latest_version, commits, .. } = self.load().await?;
+        if latest_version < Some(proposal.version) {
             if matches!(refused, Refused::BacklogFull { .. }) {
-                self.publish_all(storage, &loaded, None).await?;
+                self.publish_all(storage, &commits, None).await?;
             }
             return Ok(None);
         }
-        let won = match loaded.commits.iter().find(|ratified| ratified.version == proposal.version)
-        {
+        let won = match commits.iter().find(|ratified| ratified.version == proposal.version) {
             Some(ratified) => ratified.file_name == commit.file_name,
             None => match storage.read(&storage.commit_path(proposal.version)?).await? {
                 Some(published) => published == proposal.body,
@@ -122,17 +123,17 @@ impl ManagedCommitter {
                 ),
             },
         };
-        Ok(Some(won.then_some(loaded)))
+        Ok(Some(if won { Verdict::Won(commits) } else { Verdict::Lost }))
     }
 
     /// Copies the ratified commits into the log in order, and only then lets the catalog forget them.
     async fn publish_all(
         &self,
         storage: &Storage,
-        loaded: &LoadedTable,
+        commits: &[Commit],
         own: Option<&Proposal>,
     ) -> Result<()> {
-        for commit in &loaded.commits {
+        for commit in commits {
             let body = match own.filter(|own| own.version == commit.version) {
                 Some(own) => Some(own.body.clone()),
                 None => storage.read(&storage.staged_commit_path(&commit.file_name)?).await?,
@@ -159,7 +160,7 @@ impl ManagedCommitter {
                 );
             }
         }
-        if let Some(last) = loaded.commits.last() {
+        if let Some(last) = commits.last() {
             let report =
                 TableUpdate::new(&self.table.id).set_latest_backfilled_version(last.version);
             let reported = self.table.client.update_table(&self.table.name, &report).await;
@@ -184,8 +185,8 @@ impl Committer for ManagedCommitter {
         let staged = storage.staged_commit_path(&commit.file_name)?;
         storage.writer().put(&staged, proposal.body.clone().into()).await?;
         match self.propose(storage, proposal, &commit).await {
-            Ok(Some(loaded)) => {
-                if let Err(error) = self.publish_all(storage, &loaded, Some(proposal)).await {
+            Ok(Verdict::Won(unpublished)) => {
+                if let Err(error) = self.publish_all(storage, &unpublished, Some(proposal)).await {
                     tracing::warn!(%error, "{}: the commit stands, and the next writer will publish it", self.table.name);
                 }
                 Ok(Outcome::Won)
@@ -220,7 +221,7 @@ impl Committer for ManagedCommitter {
     }
 
     async fn publish(&self, storage: &Storage) -> Result<()> {
-        self.publish_all(storage, &self.load().await?, None).await
+        self.publish_all(storage, &self.load().await?.commits, None).await
     }
 
     async fn permit(&self, access: Access) -> Result<()> {

@@ -18,7 +18,7 @@ use uc_client::{
 };
 use url::Url;
 
-use super::{Catalog, TableEntry, TableKind};
+use super::{Catalog, TableEntry, TableKind, taken};
 use crate::stores::Stores;
 use external::{ExternalCommitter, Registrar};
 use managed::ManagedCommitter;
@@ -134,14 +134,9 @@ impl Catalog for UnityCatalog {
     }
 
     async fn drop_table(&self, name: &TableName) -> Result<()> {
-        let dropped = match self.entry(name).await?.catalog_commits {
+        match self.entry(name).await?.catalog_commits {
             true => self.client.drop_managed_table(name).await,
             false => self.client.drop_table(name).await,
-        };
-        match dropped {
-            // Release 0.5 of the open-source server has no drop in its Delta API.
-            Err(uc_client::Error::Unsupported { .. }) => self.client.drop_table(name).await,
-            other => other,
         }
         .map_err(catalog_error)
     }
@@ -163,8 +158,11 @@ impl Catalog for UnityCatalog {
         let Some((id, location)) = entry.id.as_ref().zip(entry.location.as_ref()) else {
             return Err(Error::new(ErrorKind::Damaged, "the catalog gives it no id, or a location that is not a URL; ask its owner to register it again").about(name));
         };
-        let store =
-            |access| self.store(name, CredentialScope::table_id(name, id, access), location);
+        let scope = |access| match entry.catalog_commits {
+            true => CredentialScope::catalog_managed(name, id, location, access),
+            false => CredentialScope::table_id(name, id, access),
+        };
+        let store = |access| self.store(name, scope(access), location);
         let writer = entry
             .unwritable
             .as_ref()
@@ -192,7 +190,6 @@ impl Catalog for UnityCatalog {
                 let message = "this catalog has no API for managed tables; give a location, to create an external one";
                 Error::new(ErrorKind::Unsupported, message).caused_by(error).about(name)
             }
-            uc_client::Error::AlreadyExists { .. } => staging::created_meanwhile(name),
             other => catalog_error(other),
         })?;
         let store = self.store(name, CredentialScope::staging(&staged), &staged.location)?;
@@ -205,6 +202,13 @@ impl Catalog for UnityCatalog {
     }
 
     async fn register(&self, name: &TableName, location: &Url) -> Result<()> {
+        // Asked for credentials to a table's own location, the catalog says only "access denied".
+        match self.entry(name).await {
+            Ok(entry) if entry.is_at(location) => return Ok(()),
+            Ok(_) => return Err(taken(name)),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
         let (storage, registrar) = self.unregistered(name, location).await?;
         let snapshot = Log::at(storage).latest().await?;
         registrar.register(snapshot.definition()).await

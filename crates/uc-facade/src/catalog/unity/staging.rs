@@ -90,7 +90,7 @@ impl Committer for StagingCommitter {
 }
 
 /// A conflict, so that the write runs again and finds the other writer's table.
-pub(super) fn created_meanwhile(name: &TableName) -> Error {
+fn created_meanwhile(name: &TableName) -> Error {
     Error::new(
         ErrorKind::Conflict,
         "another writer created the table first; run the operation again",

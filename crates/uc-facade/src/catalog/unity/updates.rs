@@ -31,6 +31,11 @@ pub(super) fn domains(proposal: &Proposal) -> BTreeMap<String, Value> {
     set.collect()
 }
 
+pub(super) fn removed_domains(proposal: &Proposal) -> Vec<String> {
+    let removed = proposal.domains.iter().filter(|domain| domain.removed);
+    removed.map(|domain| domain.domain.clone()).collect()
+}
+
 /// Adds to `update` whatever the proposal changes of the table's definition.
 pub(super) fn with_definition(mut update: TableUpdate, proposal: &Proposal) -> TableUpdate {
     let Some((before, after)) = proposal.before.as_ref().zip(proposal.after.as_ref()) else {
