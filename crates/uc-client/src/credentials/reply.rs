@@ -62,8 +62,9 @@ struct DeltaCredential {
     prefix: String,
     #[serde(default, deserialize_with = "wire::unsigned")]
     expiration_time_ms: Option<u64>,
+    /// Not all of it is text: the open-source server sends a boolean for path-style access.
     #[serde(default, deserialize_with = "wire::or_default")]
-    config: BTreeMap<String, Option<Secret>>,
+    config: BTreeMap<String, Value>,
 }
 
 impl DeltaReply {
@@ -89,7 +90,7 @@ impl DeltaCredential {
     }
 
     fn credential(&self) -> Credential {
-        let get = |key: &str| self.config.get(key).cloned().flatten();
+        let get = |key: &str| self.config.get(key)?.as_str().map(Secret::from);
         let setting = |key: &str| nonempty(get(key)?.expose());
         let s3 = get("s3.access-key-id").zip(get("s3.secret-access-key")).map(
             |(access_key_id, secret_access_key)| {
