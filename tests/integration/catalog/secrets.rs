@@ -26,7 +26,7 @@ fn nothing_that_can_be_printed_holds_a_secret() {
     assert_eq!(Vec::from_iter(printed.lines().filter(leaks)), [""; 0]);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "run by the test above, which reads its output"]
 async fn print_everything() {
     // Beside other tests, another may have set the subscriber.
