@@ -84,15 +84,24 @@ impl DataFile {
     /// This file with a known row count, which row ids and deletion vectors require.
     #[must_use]
     pub fn with_physical_rows(&self, rows: u64) -> Self {
-        let stats = stats::with_entry(self.stats.as_deref(), "numRecords", rows.into());
+        let stats = stats::with_entry(self.stats.as_deref(), "numRecords", &rows);
         Self { stats: Some(stats), ..self.clone() }
     }
 
     /// This file with `vector` in place of any earlier one. Its bounds are no longer tight.
     #[must_use]
     pub fn hiding(&self, vector: DeletionVector) -> Self {
-        let stats = stats::with_entry(self.stats.as_deref(), "tightBounds", false.into());
+        let stats = stats::with_entry(self.stats.as_deref(), "tightBounds", &false);
         Self { stats: Some(stats), deletion_vector: Some(Arc::new(vector)), ..self.clone() }
+    }
+
+    /// Takes over the statistics of `old`, a file with the same rows, for every top-level column
+    /// but `changed`, which are given by physical name.
+    pub fn inherit_stats(&mut self, old: &Self, changed: &[&str]) {
+        self.stats = self
+            .stats
+            .as_deref()
+            .map(|new| stats::with_columns(old.stats.as_deref(), new, changed));
     }
 
     /// What makes two actions speak of the same logical file.

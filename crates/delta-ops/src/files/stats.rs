@@ -115,14 +115,31 @@ pub(super) fn num_records(stats: &str) -> Option<u64> {
 }
 
 /// `stats` with one entry set, and the digits of the others untouched.
-pub(super) fn with_entry(stats: Option<&str>, key: &str, value: serde_json::Value) -> String {
+pub(super) fn with_entry(stats: Option<&str>, key: &str, value: &impl Serialize) -> String {
     let mut entries: BTreeMap<String, Box<RawValue>> =
         stats.and_then(|stats| serde_json::from_str(stats).ok()).unwrap_or_default();
-    entries.extend(to_raw_value(&value).map(|value| (key.to_owned(), value)));
+    entries.extend(to_raw_value(value).map(|value| (key.to_owned(), value)));
     // In reverse order, the count comes before the bounds.
     let entries =
         entries.iter().rev().map(|(key, value)| format!("{}:{value}", serde_json::json!(key)));
     format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
+}
+
+/// `old`, with what it says of the top-level `columns` replaced by all that `new` says.
+pub(super) fn with_columns(old: Option<&str>, new: &str, columns: &[&str]) -> String {
+    type Entries = BTreeMap<String, Box<RawValue>>;
+    let section = |stats: Option<&str>, name: &str| -> Entries {
+        let entries: Option<Entries> = stats.and_then(|stats| serde_json::from_str(stats).ok());
+        entries
+            .and_then(|entries| serde_json::from_str(entries.get(name)?.get()).ok())
+            .unwrap_or_default()
+    };
+    ["minValues", "maxValues", "nullCount"].into_iter().fold(new.to_owned(), |merged, name| {
+        let mut entries = section(old, name);
+        entries.retain(|column, _| !columns.contains(&column.as_str()));
+        entries.extend(section(Some(new), name));
+        with_entry(Some(&merged), name, &entries)
+    })
 }
 
 /// One fact about one column of one file.

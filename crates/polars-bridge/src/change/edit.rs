@@ -12,7 +12,7 @@ use super::target::{Found, Positions, Target, tracking_fields};
 use crate::error::Result;
 use crate::query::{column, for_each_batch};
 use crate::scan::CHANGE_TYPE;
-use crate::write::{DataWriter, Destination, Rules};
+use crate::write::{DataWriter, Destination, Rules, copy_rows};
 
 /// One commit's worth of row changes.
 pub(crate) struct Edit {
@@ -188,25 +188,15 @@ impl Edit {
 
     /// The copy-on-write ending.
     fn copy_the_rest(&mut self) -> Result<u64> {
-        if self.thinned.is_empty() {
-            return Ok(0);
-        }
-        // A partition at a time, so that the writer needs one open file.
-        let mut files = self
-            .thinned
-            .iter()
-            .map(|(index, file)| Ok((self.to.table.partition_of(file)?, *index)))
-            .collect::<Result<Vec<_>>>()?;
-        files.sort();
         let rest =
-            self.target.scan_except(files.into_iter().map(|(_, index)| index), &self.removed)?;
-        let mut copied = 0;
-        self.moves.group_from_here()?;
-        for_each_batch(rest.select(self.target.stored_columns()), true, |batch| {
-            copied += batch.height() as u64;
-            self.moves.write(batch)
-        })?;
-        Ok(copied)
+            self.thinned.iter().map(|(index, _)| self.target.rows_except(*index, &self.removed));
+        copy_rows(
+            self.target.log.storage(),
+            &self.to.table,
+            rest.collect(),
+            &mut self.moves,
+            |_| (),
+        )
     }
 
     /// The deletion-vector ending: the same files again, each with all that it now hides.

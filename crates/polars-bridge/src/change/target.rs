@@ -11,7 +11,7 @@ use polars::prelude::*;
 use roaring::RoaringTreemap;
 
 use crate::error::Result;
-use crate::parquet::Footer;
+use crate::parquet::{Codec, Footer};
 use crate::query::{column, for_each_batch};
 use crate::scan::{FileScan, POSITION, is_partition_only, prune};
 use crate::write::{Destination, FileOptions};
@@ -102,7 +102,9 @@ impl Target {
         Self { files: files.into(), ..self.clone() }
     }
 
-    pub fn destination(&self, attempt: &Attempt, options: FileOptions) -> Destination {
+    /// Where a rewrite goes. The table's own codec, if it names one, overrides that of `options`.
+    pub fn destination(&self, attempt: &Attempt, mut options: FileOptions) -> Destination {
+        options.codec = Codec::of_table(&self.table).unwrap_or(options.codec);
         Destination {
             table: self.table.clone(),
             clustering: self.clustering.clone(),
@@ -176,12 +178,14 @@ impl Target {
         files: impl IntoIterator<Item = u32>,
         rows: &Positions,
     ) -> Result<LazyFrame> {
-        self.scan(files.into_iter().map(|index| {
-            let mut live = FileRows::live(&self.files[index as usize]);
-            live.except
-                .extend(rows.0.get(&index).map(|rows| RowSet::Known(Arc::new(rows.clone()))));
-            (index, live)
-        }))
+        self.scan(files.into_iter().map(|index| (index, self.rows_except(index, rows))))
+    }
+
+    /// The live rows of one file, less `rows`.
+    pub fn rows_except(&self, index: u32, rows: &Positions) -> FileRows {
+        let mut live = FileRows::live(&self.files[index as usize]);
+        live.except.extend(rows.0.get(&index).map(|rows| RowSet::Known(Arc::new(rows.clone()))));
+        live
     }
 
     /// The table's columns, its row-tracking columns, [`FILE`] and [`POSITION`].

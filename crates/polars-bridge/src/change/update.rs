@@ -1,14 +1,16 @@
 //! Giving new values to the rows where a predicate holds.
 
-use delta_ops::{Attempt, Changes, CommitOptions, Log, Operation, Report, bail};
+use delta_ops::{
+    Attempt, Changes, CommitOptions, Definition, Feature, Log, Operation, Report, bail,
+};
 use polars::prelude::*;
 
 use super::assignments::{Assignments, project};
 use super::{Edit, Target, logged, record_metrics, run};
 use crate::error::Result;
-use crate::expr::Scope;
+use crate::expr::{Scope, columns_of};
 use crate::query::{column, for_each_batch};
-use crate::write::FileOptions;
+use crate::write::{FileOptions, Patch, Rules, patch_files};
 
 /// An update that has not run yet.
 #[derive(Debug, Clone)]
@@ -50,26 +52,75 @@ impl Update {
             bail!(InvalidInput, "the update assigns nothing; give a column and its new value");
         }
         let predicate = scope.predicate(&self.predicate)?;
-        let new_row =
-            Assignments::bind(table, &scope, &self.assignments)?.updated_row(table, column)?;
+        let assignments = Assignments::bind(table, &scope, &self.assignments)?;
+        let new_row = assignments.updated_row(table, column)?;
 
         let mut found = target.narrow_to(&predicate)?;
         let searched = found.target.clone().unwrap_or_else(|| target.clone());
         found.updated = searched.positions(&predicate)?;
+        let to = target.destination(attempt, FileOptions::default());
+        let patch = patch(table, &assignments, &new_row)?;
+        // A file with hidden rows is rewritten whole, so that they go.
+        let in_place = found.updated.0.extract_if(.., |index, _| {
+            patch.is_some() && searched.files[*index as usize].deletion_vector.is_none()
+        });
+        let in_place: Vec<_> =
+            in_place.map(|(index, rows)| (searched.files[index as usize].clone(), rows)).collect();
         let old_rows = searched.scan_only(&found.updated)?.select(searched.stored_columns());
 
-        let mut edit = Edit::new(
-            &target.log,
-            target.destination(attempt, FileOptions::default()),
-            found,
-            false,
-        )?;
+        let mut edit = Edit::new(&target.log, to.clone(), found, false)?;
         for_each_batch(old_rows, true, |old| edit.update(Some(&old), &project(&old, &new_row)?))?;
         let mut changes =
             Changes::new(Operation::new("UPDATE").with("predicate", logged(&predicate)));
         edit.finish(&mut changes)?;
+        if let Some(patch) = patch {
+            patch_files(&to, patch, in_place, &mut changes)?;
+        }
         changes.metrics.insert("numUpdatedRows", changes.rows.updated);
         record_metrics(&mut changes);
         Ok(changes)
     }
+}
+
+/// The update as a change to some columns of each file, if the others can be copied undecoded:
+/// the files are to be rewritten, no row moves partition, and nothing needs the whole row.
+fn patch(
+    table: &Arc<Definition>,
+    assignments: &Assignments,
+    new_row: &[Expr],
+) -> Result<Option<Patch>> {
+    let needs_rows = [
+        Feature::DELETION_VECTORS,
+        Feature::CHANGE_DATA_FEED,
+        Feature::ROW_TRACKING,
+        Feature::GENERATED_COLUMNS,
+    ];
+    if needs_rows.into_iter().any(|feature| table.uses(feature))
+        || table.schema().fields().any(|field| field.data_type == delta_ops::DataType::VOID)
+        || table.partition_fields().iter().any(|field| assignments.touches(&field.name))
+    {
+        return Ok(None);
+    }
+    let fields = || table.schema().fields().zip(new_row);
+    let changed: Vec<_> = fields()
+        .filter(|(field, _)| assignments.touches(&field.name))
+        .map(|(field, _)| field.clone())
+        .collect();
+    let has_checks = !table.checks().is_empty();
+    let values: Vec<_> = fields()
+        .filter(|(field, _)| has_checks || assignments.touches(&field.name))
+        .map(|(_, value)| value.clone())
+        .collect();
+    let (rules, assigned) = (Rules::new(table)?, changed.clone());
+    Ok(Some(Patch {
+        reads: values.iter().flat_map(columns_of).collect(),
+        changes: changed.iter().map(|field| field.name.as_str().into()).collect(),
+        compute: Box::new(move |old| {
+            let mut new = project(old, &values)?;
+            for field in &assigned {
+                new.with_column(rules.fit(field, new.column(&field.name)?)?)?;
+            }
+            rules.check(&new).map(|()| new)
+        }),
+    }))
 }

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use delta_ops::{
-    Access, Attempt, Changes, CommitOptions, DataFile, Feature, Layout, Log, Operation, Report,
-    bail, block_on, find_field, parse_column_path, plan_rewrite,
+    Access, Attempt, Changes, CommitOptions, DataFile, Feature, FileRows, Layout, Log, Operation,
+    Report, bail, block_on, find_field, parse_column_path, plan_rewrite,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
@@ -15,10 +15,10 @@ use super::z_order;
 use crate::change::{Target, logged, run, tracking_fields};
 use crate::error::Result;
 use crate::expr::Scope;
-use crate::parquet::Footer;
-use crate::query::{column, for_each_batch};
+use crate::parquet::{Codec, Footer};
+use crate::query::column;
 use crate::scan::{holds_dropped_columns, is_partition_only, prune};
-use crate::write::{DataWriter, FileOptions};
+use crate::write::{DataWriter, FileOptions, copy_rows};
 
 /// An optimize that has not run yet.
 #[derive(Debug, Clone)]
@@ -101,8 +101,10 @@ impl Optimize {
             plan_rewrite(&target.table, &files, &layout)?
         };
 
+        // What optimize writes is kept for long and read often, so it gets the better compression.
         let options = FileOptions {
             bytes_per_file: self.target_size,
+            codec: Codec::Zstd(Some(1)),
             keys_grouped: true,
             ..FileOptions::default()
         };
@@ -114,17 +116,18 @@ impl Optimize {
         let mut changes = Changes::new(self.operation());
         changes.data_change = false;
         changes.removes = groups.concat();
-        let mut write = |rows: DataFrame| {
-            changes.rows.copied += rows.height() as u64;
-            self.progress
-                .iter()
-                .for_each(|shown| shown.store(changes.rows.copied, Ordering::Relaxed));
-            writer.write(rows)
-        };
+        let show =
+            |rows| self.progress.iter().for_each(|shown| shown.store(rows, Ordering::Relaxed));
         if layout.order_by.is_empty() {
-            let all = target.with_files(groups.concat());
-            for_each_batch(all.scan_live()?.select(all.stored_columns()), true, &mut write)?;
+            let rows = changes.removes.iter().map(FileRows::live).collect();
+            changes.rows.copied =
+                copy_rows(target.log.storage(), &target.table, rows, &mut writer, show)?;
         } else {
+            let mut write = |rows: DataFrame| {
+                changes.rows.copied += rows.height() as u64;
+                show(changes.rows.copied);
+                writer.write(rows)
+            };
             groups.into_iter().try_for_each(|files| {
                 z_order::rewrite(&target.with_files(files), &layout.order_by, &mut write)
             })?;

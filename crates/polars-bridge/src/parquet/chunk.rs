@@ -38,6 +38,18 @@ pub enum Codec {
 }
 
 impl Codec {
+    /// The codec that the table's `delta.parquet.compression.codec` asks for, if we have it.
+    pub(crate) fn of_table(table: &delta_ops::Definition) -> Option<Self> {
+        match table.property("delta.parquet.compression.codec")?.to_ascii_lowercase().as_str() {
+            "uncompressed" | "none" => Some(Self::Uncompressed),
+            "snappy" => Some(Self::Snappy),
+            "lz4" | "lz4_raw" => Some(Self::Lz4),
+            "gzip" => Some(Self::Gzip(None)),
+            "zstd" => Some(Self::Zstd(Some(1))),
+            _ => None,
+        }
+    }
+
     pub(crate) fn extension(self) -> &'static str {
         match self {
             Self::Uncompressed => "parquet",

@@ -23,6 +23,8 @@ pub(crate) struct Footer {
     pub path: Path,
     pub size: u64,
     pub meta: FileMetaData,
+    /// The footer as it is in the file.
+    pub raw: Bytes,
     /// The end of the file, kept if it came over a network: a small file is all in it.
     pub end: Bytes,
 }
@@ -51,25 +53,34 @@ impl Footer {
         if length > end.len() as u64 {
             end = storage.reader().get_range(&path, size - length..size).await?;
         }
-        let thrift = &end[end.len().saturating_sub(length as usize)..];
+        let raw = end.slice(end.len().saturating_sub(length as usize)..);
         // The limit counts decoded structs too, which are larger than their encoding.
-        let mut input = TCompactInputProtocol::new(thrift, thrift.len() * 64 + 4096);
-        let meta =
+        let mut input = TCompactInputProtocol::new(&raw[..], raw.len() * 64 + 4096);
+        let mut meta =
             FileMetaData::read_from_in_protocol(&mut input).map_err(|error| damaged(&error))?;
+        meta.row_groups.retain(|group| group.num_rows != 0);
+        let leaves = meta.schema.iter().filter(|element| is_leaf(element)).count();
         let is_sound = |group: &RowGroup| {
-            let within = |chunk: &ColumnChunk| {
-                chunk.meta_data.as_ref().is_some_and(|meta| {
-                    meta.total_compressed_size >= 0 && chunk_range(meta).end <= size
-                })
+            let within = |meta: &ColumnMetaData| {
+                meta.total_compressed_size >= 0 && chunk_range(meta).end <= size
             };
-            group.num_rows == 0
-                || ((0..=i64::from(u32::MAX)).contains(&group.num_rows)
-                    && group.columns.iter().all(within))
+            let chunks =
+                group.columns.iter().filter(|chunk| chunk.meta_data.as_ref().is_some_and(within));
+            u32::try_from(group.num_rows).is_ok()
+                && group.columns.len() == leaves
+                && chunks.count() == leaves
         };
         if meta.schema.is_empty() || !meta.row_groups.iter().all(is_sound) {
             return Err(damaged(&"its footer describes data that it does not have").into());
         }
-        Ok(Self { path, size, meta, end: if storage.is_local() { Bytes::new() } else { end } })
+        for chunk in meta.row_groups.iter_mut().flat_map(|group| &mut group.columns) {
+            // Some writers put 0 for a dictionary that is not there.
+            chunk.meta_data.iter_mut().for_each(|meta| {
+                meta.dictionary_page_offset =
+                    meta.dictionary_page_offset.filter(|offset| *offset > 0)
+            });
+        }
+        Ok(Self { path, size, meta, raw, end: if storage.is_local() { Bytes::new() } else { end } })
     }
 
     pub fn rows(&self) -> u64 {
@@ -121,7 +132,11 @@ async fn read_end(
     }
 }
 
-/// Where a chunk's pages are. Some writers put 0 for a dictionary that is not there.
+pub(crate) fn is_leaf(element: &SchemaElement) -> bool {
+    element.type_.is_some() && element.num_children.unwrap_or(0) == 0
+}
+
+/// Where a chunk's pages are.
 pub(crate) fn chunk_range(meta: &ColumnMetaData) -> Range<u64> {
     let start =
         meta.dictionary_page_offset.filter(|offset| *offset > 0).unwrap_or(meta.data_page_offset)
@@ -130,6 +145,20 @@ pub(crate) fn chunk_range(meta: &ColumnMetaData) -> Range<u64> {
 }
 
 impl Chunk {
+    /// A chunk of another file, whose entry in that file's footer is `meta`.
+    pub fn copied(meta: &ColumnMetaData, bytes: Bytes) -> Self {
+        let start = chunk_range(meta).start as i64;
+        let meta = ColumnMetaData {
+            data_page_offset: meta.data_page_offset - start,
+            dictionary_page_offset: meta.dictionary_page_offset.map(|offset| offset - start),
+            index_page_offset: None,
+            bloom_filter_offset: None,
+            bloom_filter_length: None,
+            ..meta.clone()
+        };
+        Self { bytes, meta, nulls: 0, bounds: None }
+    }
+
     /// The chunk's entry in the footer of a file that has it at `offset`.
     pub fn placed_at(&self, offset: u64) -> ColumnChunk {
         let mut meta = self.meta.clone();
@@ -178,7 +207,8 @@ pub(crate) fn new_footer<'a>(
         repetition_type: None,
         ..schema::group("schema", FieldRepetitionType::REQUIRED)
     };
-    let leaves = columns.clone().flat_map(FileColumn::stored_leaves);
+    let leaves =
+        columns.clone().flat_map(|column| &column.elements).filter(|element| is_leaf(element));
     FileMetaData {
         version: 1,
         column_orders: Some(leaves.map(|_| ColumnOrder::TYPEORDER(TypeDefinedOrder {})).collect()),

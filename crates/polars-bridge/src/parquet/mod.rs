@@ -11,5 +11,5 @@ mod schema;
 
 pub use chunk::Codec;
 pub(crate) use chunk::{Chunk, Encoder, Pages};
-pub(crate) use footer::{Footer, MAGIC, chunk_range, footer_bytes, new_footer, row_group};
+pub(crate) use footer::{Footer, MAGIC, chunk_range, footer_bytes, is_leaf, new_footer, row_group};
 pub(crate) use schema::FileColumn;

@@ -234,10 +234,14 @@ fn unwanted(field: &ArrowField, index: usize) -> ArrowField {
     )
 }
 
-/// `dtype` without the fields that [`Wanted::claim`] kept only for their place.
+/// `dtype` without the fields that [`Wanted::claim`] kept only for their place, and without the
+/// nanoseconds that a scan drops.
 pub(super) fn without_unwanted(dtype: &DataType) -> DataType {
     match dtype {
         DataType::List(item) => DataType::List(without_unwanted(item).into()),
+        DataType::Datetime(TimeUnit::Nanoseconds, zone) => {
+            DataType::Datetime(TimeUnit::Microseconds, zone.clone())
+        }
         DataType::Struct(fields) => {
             let kept = fields.iter().filter(|field| !field.name.starts_with(UNWANTED_PREFIX));
             DataType::Struct(

@@ -7,6 +7,7 @@ mod plan;
 mod prune;
 mod statistics;
 mod store;
+mod stored_file;
 mod virtual_file;
 
 use chrono::{DateTime, Utc};
@@ -19,6 +20,8 @@ pub use changes::{ChangeFeed, IncrementalScan};
 pub(crate) use columns::holds_dropped_columns;
 pub(crate) use plan::{FileScan, Origin, POSITION, origins};
 pub(crate) use prune::{is_partition_only, prune, prune_by_keys};
+pub(crate) use statistics::partition_values;
+pub(crate) use stored_file::{Fetched, Mask, StoredColumn, StoredFile};
 
 use crate::error::Result;
 use crate::expr::Scope;

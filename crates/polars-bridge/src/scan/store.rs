@@ -24,7 +24,8 @@ use polars_io::cloud::credential_provider::{ObjectStoreCredential, PlCredentialP
 use polars_io::cloud::{CloudOptions, ExtObjectStoreBuilder, register_object_store_builder};
 
 use super::plan::Sources;
-use super::virtual_file::{VirtualFile, ensure_within};
+use super::stored_file::ensure_within;
+use super::virtual_file::VirtualFile;
 use crate::error::{Error, Result};
 
 const SCHEME: &str = "ucp";

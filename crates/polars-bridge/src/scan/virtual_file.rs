@@ -7,24 +7,19 @@
 use std::ops::Range;
 
 use bytes::{Bytes, BytesMut};
-use delta_ops::FileRows;
-use futures::future::try_join_all;
+use delta_ops::block_on;
 use polars::prelude::*;
-use polars_arrow::bitmap::MutableBitmap;
-use polars_buffer::Buffer;
 use polars_parquet::parquet::encoding::{uleb128, zigzag_leb128};
 use polars_parquet::write::{
     CompressionOptions, Version, schema_to_metadata_key, write_def_levels,
 };
 use polars_parquet_format::{Encoding, Type};
-use roaring::RoaringTreemap;
 
-use super::calendar;
-use super::columns::{Wanted, stored_fields, without_unwanted};
+use super::columns::{Wanted, stored_fields};
 use super::plan::Sources;
+use super::stored_file::{Mask, StoredColumn, StoredFile};
 use crate::error::Result;
-use crate::parquet::{Chunk, Codec, Encoder, FileColumn, Footer, Pages, chunk_range, footer_bytes};
-use crate::types::{conform, polars_type};
+use crate::parquet::{Chunk, Codec, Encoder, FileColumn, Footer, Pages, footer_bytes};
 
 /// Keeps Polars from merging a read of the file with a read of our part.
 const GAP: u64 = 32 << 20;
@@ -38,11 +33,21 @@ pub(super) struct VirtualFile {
 impl VirtualFile {
     pub async fn open(sources: Arc<Sources>, index: usize) -> Result<Self> {
         let rows = &sources.files[index];
-        let (footer, mask) = futures::try_join!(
-            Footer::fetch(&sources.storage, &rows.file),
-            Mask::read(&sources, rows)
-        )?;
-        delta_ops::blocking(move || Builder::new(&sources, index, footer)?.build(mask)).await
+        let mask = async {
+            if sources.mask.is_some() {
+                Mask::read(&sources.storage, rows).await.map(Some)
+            } else {
+                Ok(None)
+            }
+        };
+        let (footer, mask) = futures::try_join!(Footer::fetch(&sources.storage, &rows.file), mask)?;
+        let file = rows.file.clone();
+        delta_ops::blocking(move || {
+            let file = StoredFile::new(footer, file)?;
+            Builder { sources: &sources, file, shown: Vec::new(), tail: Vec::new() }
+                .build(index, mask)
+        })
+        .await
     }
 
     pub fn size(&self) -> u64 {
@@ -80,84 +85,40 @@ impl VirtualFile {
     }
 }
 
-/// The rows of a file that a scan wants.
-struct Mask {
-    only: Option<Arc<RoaringTreemap>>,
-    except: Vec<Arc<RoaringTreemap>>,
-}
-
-impl Mask {
-    async fn read(sources: &Sources, rows: &FileRows) -> Result<Option<Self>> {
-        if sources.mask.is_none() {
-            return Ok(None);
-        }
-        let sets = rows.except.iter().chain(&rows.only).map(|set| set.read(&sources.storage));
-        let mut except = try_join_all(sets).await?;
-        Ok(Some(Self { only: rows.only.as_ref().and_then(|_| except.pop()), except }))
-    }
-
-    fn bits(&self, rows: u64) -> Result<MutableBitmap> {
-        let mut bits = MutableBitmap::with_capacity(rows as usize);
-        bits.extend_constant(rows as usize, self.only.is_none());
-        let sets = self
-            .only
-            .iter()
-            .map(|set| (set, true))
-            .chain(self.except.iter().map(|set| (set, false)));
-        for (set, wanted) in sets {
-            ensure_within(set, rows)?;
-            set.iter().for_each(|row| bits.set(row as usize, wanted));
-        }
-        Ok(bits)
-    }
-}
-
-pub(super) fn ensure_within(positions: &RoaringTreemap, rows: u64) -> Result<()> {
-    match positions.max().filter(|last| *last >= rows) {
-        Some(last) => Err(delta_ops::Error::damaged(
-            "a deletion vector",
-            format!("it hides row {last} of a file with {rows}"),
-        )
-        .into()),
-        None => Ok(()),
-    }
-}
-
 struct Builder<'a> {
     sources: &'a Sources,
-    index: usize,
-    footer: Footer,
-    /// The file's own top-level fields.
-    stored: ArrowSchema,
+    file: StoredFile,
     /// The fields that Polars will see.
     shown: Vec<ArrowField>,
     tail: Vec<u8>,
 }
 
-impl<'a> Builder<'a> {
-    fn new(sources: &'a Sources, index: usize, footer: Footer) -> Result<Self> {
-        let stored = stored_fields(&footer.meta)?;
-        Ok(Self { sources, index, footer, stored, shown: Vec::new(), tail: Vec::new() })
-    }
-
-    fn build(mut self, mask: Option<Mask>) -> Result<VirtualFile> {
-        self.footer.meta.row_groups.retain(|group| group.num_rows > 0);
-        self.show_stored_columns()?;
+impl Builder<'_> {
+    fn build(mut self, index: usize, mask: Option<Mask>) -> Result<VirtualFile> {
+        for column in self.sources.stored_in(index) {
+            match self.file.locate(&self.sources.table, column)? {
+                Some(stored) if stored.castable && !stored.julian => {
+                    self.shown.push(stored.claimed)
+                }
+                Some(stored) => self.add_converted(column, &stored)?,
+                None => {}
+            }
+        }
         if let Some(column) = &self.sources.position {
             self.add_positions(column)?;
         }
         if let Some((column, mask)) = self.sources.mask.as_ref().zip(mask) {
             self.add_mask(column, &mask)?;
         }
-        let rows = self.footer.rows();
-        let meta = &mut self.footer.meta;
+        let mut footer = self.file.footer;
+        let rows = footer.rows();
+        let meta = &mut footer.meta;
         for chunk in meta
             .row_groups
             .iter_mut()
             .flat_map(|group| &mut group.columns)
             .filter_map(|chunk| chunk.meta_data.as_mut())
         {
-            chunk.dictionary_page_offset.take_if(|offset| *offset <= 0);
             // INT96 has no sort order, so its bounds mean nothing.
             chunk.statistics.take_if(|_| chunk.type_ == Type::INT96);
         }
@@ -166,68 +127,24 @@ impl<'a> Builder<'a> {
         (meta.num_rows, meta.column_orders) = (rows as i64, None);
         meta.key_value_metadata = Some(vec![schema_to_metadata_key(&shown)]);
         self.tail.extend(footer_bytes(meta)?);
-        (meta.row_groups, meta.schema, meta.key_value_metadata) = Default::default();
-        Ok(VirtualFile { footer: self.footer, tail: self.tail.into() })
-    }
-
-    fn show_stored_columns(&mut self) -> Result<()> {
-        let stored = std::mem::take(&mut self.stored);
-        let fields: Vec<_> = stored.iter_values().collect();
-        let file = &self.sources.files[self.index].file;
-        for column in self.sources.stored_in(self.index) {
-            let by_name =
-                stored.get(&column.physical_name).filter(|_| !self.sources.table.maps_by_id());
-            let Some(field) = by_name.or_else(|| column.find(&fields).map(|index| fields[index]))
-            else {
-                continue;
-            };
-            let mut castable = true;
-            let claimed = column.claim(field, &mut castable)?;
-            let julian = calendar::may_differ(&self.footer, file, column, &field.name);
-            if castable && !julian {
-                self.shown.push(claimed);
-            } else {
-                self.add_converted(column, &claimed, julian)?;
-            }
-        }
-        Ok(())
+        (meta.row_groups, meta.schema, meta.key_value_metadata, footer.raw) = Default::default();
+        Ok(VirtualFile { footer, tail: self.tail.into() })
     }
 
     /// Decodes a column, brings it to the table's type and calendar, and encodes it again.
-    fn add_converted(&mut self, column: &Wanted, claimed: &ArrowField, julian: bool) -> Result<()> {
-        let footer = footer_bytes(&self.footer.meta)?;
-        let parsed =
-            polars_parquet::parquet::read::deserialize_metadata(Buffer::from_owner(footer))?;
-        let dtype = polars_type(&column.field.data_type);
-        let mut groups = Vec::new();
-        for (group, ours) in parsed.row_groups.iter().zip(&self.footer.meta.row_groups) {
-            let leaves = group.columns_idxs_under_root_iter(&claimed.name).unwrap_or_default();
-            let fetch = leaves.iter().map(async |leaf| {
-                let range = ours.columns[*leaf].meta_data.as_ref().map_or(0..0, chunk_range);
-                let bytes = self.footer.read(&self.sources.storage, range).await?;
-                Ok::<_, crate::error::Error>((
-                    &group.parquet_columns()[*leaf],
-                    Buffer::from_owner(bytes),
-                ))
-            });
-            let chunks = delta_ops::block_on(try_join_all(fetch))?;
-            let (arrays, _) =
-                polars_io::prelude::_internal::to_deserializer(chunks, claimed.clone(), None)?;
-            let values =
-                Series::try_from((claimed, arrays))?.with_name(column.field.name.as_str().into());
-            let mut values = conform(&values.cast(&without_unwanted(values.dtype()))?, &dtype)?;
-            if julian {
-                values = calendar::rebase(&values, calendar::dates_are_julian(&self.footer))?;
-            }
-            groups.push(self.encode(column, &values)?);
-        }
+    fn add_converted(&mut self, column: &Wanted, stored: &StoredColumn) -> Result<()> {
+        let convert = |group| {
+            let bytes = block_on(self.file.fetch(&self.sources.storage, group, &[stored]))?;
+            self.encode(column, &self.file.decode(group, stored, &bytes, None)?)
+        };
+        let groups = (0..self.file.group_rows().count()).map(convert).collect::<Result<_>>()?;
         self.add(column, groups)
     }
 
     fn add_positions(&mut self, column: &Wanted) -> Result<()> {
         let mut first = 0;
         let mut groups = Vec::new();
-        for group in &self.footer.meta.row_groups {
+        for group in &self.file.footer.meta.row_groups {
             groups.push(vec![counting_chunk(first, group.num_rows as usize)?]);
             first += group.num_rows;
         }
@@ -236,17 +153,17 @@ impl<'a> Builder<'a> {
 
     /// Adds the mask, and leaves out the row groups that it wants nothing from.
     fn add_mask(&mut self, column: &Wanted, mask: &Mask) -> Result<()> {
-        let mut bits = mask.bits(self.footer.rows())?.freeze();
+        let bitmaps = mask.by_group(&self.file)?;
         let mut groups = Vec::new();
-        for group in std::mem::take(&mut self.footer.meta.row_groups) {
-            let own;
-            (own, bits) = polars_arrow::array::Splitable::split_at(&bits, group.num_rows as usize);
-            if own.set_bits() > 0 {
+        for (group, bits) in
+            std::mem::take(&mut self.file.footer.meta.row_groups).into_iter().zip(bitmaps)
+        {
+            if bits.set_bits() > 0 {
                 groups.push(self.encode(
                     column,
-                    &BooleanChunked::from_bitmap(PlSmallStr::EMPTY, own).into_series(),
+                    &BooleanChunked::from_bitmap(PlSmallStr::EMPTY, bits).into_series(),
                 )?);
-                self.footer.meta.row_groups.push(group);
+                self.file.footer.meta.row_groups.push(group);
             }
         }
         self.add(column, groups)
@@ -272,7 +189,7 @@ impl<'a> Builder<'a> {
         for field in stored_fields(&alone)?.iter_values() {
             self.shown.push(column.claim(field, &mut true)?);
         }
-        let meta = &mut self.footer.meta;
+        let meta = &mut self.file.footer.meta;
         meta.schema[0].num_children = meta.schema[0].num_children.map(|count| count + 1);
         meta.schema.extend(layout.elements);
         for (group, chunks) in meta.row_groups.iter_mut().zip(groups) {
@@ -280,7 +197,7 @@ impl<'a> Builder<'a> {
                 chunk.meta.path_in_schema.splice(..1, [name.clone()]);
                 group
                     .columns
-                    .push(chunk.placed_at(self.footer.size + GAP + self.tail.len() as u64));
+                    .push(chunk.placed_at(self.file.footer.size + GAP + self.tail.len() as u64));
                 self.tail.extend(chunk.bytes);
             }
         }

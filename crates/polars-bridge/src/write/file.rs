@@ -49,7 +49,12 @@ impl OpenFile {
         let part = PART_BYTES.max((options.bytes_per_file / 5000).min(1 << 30) as usize);
         let upload = BufWriter::with_capacity(files.storage().writer().clone(), path, part);
         let upload = Some(upload.with_max_concurrency(PARTS_IN_FLIGHT).with_extensions(extensions));
-        let stats = layout.stats.iter().map(|stats| Some((stats.clone()?, false))).collect();
+        let stats = layout
+            .columns
+            .iter()
+            .flat_map(|column| &column.stats)
+            .map(|stats| Some((stats.clone()?, false)))
+            .collect();
         let mut open = Self { upload, file, groups: Vec::new(), stats, rows: 0 };
         open.send([Bytes::from_static(MAGIC)])?;
         Ok(open)
@@ -101,7 +106,7 @@ pub(crate) struct ClosedFiles {
 impl ClosedFiles {
     pub fn close(&mut self, mut open: OpenFile, layout: &FileLayout) -> Result<&mut DataFile> {
         let footer = new_footer(
-            layout.columns.iter().map(|(_, column)| column),
+            layout.columns.iter().map(|column| &column.stored),
             std::mem::take(&mut open.groups),
         );
         open.send([footer_bytes(&footer)?])?;

@@ -15,12 +15,18 @@ use crate::types::polars_type;
 /// Below this many values, handing the columns to other threads costs more than it saves.
 const FEWEST_PARALLEL_VALUES: usize = 20_000;
 
+#[derive(Clone)]
 pub(crate) struct FileLayout {
-    /// Each column with its name and type in a frame.
-    pub columns: Vec<(Field, FileColumn)>,
-    /// For each chunk of a row group, the empty statistics of its column if they go in the log.
-    pub stats: Vec<Option<ColumnStats>>,
+    pub columns: Vec<LayoutColumn>,
     encoder: Encoder,
+}
+
+#[derive(Clone)]
+pub(crate) struct LayoutColumn {
+    pub field: StructField,
+    pub stored: FileColumn,
+    /// For each of its chunks, the empty statistics of the leaf if they go in the log.
+    pub stats: Vec<Option<ColumnStats>>,
 }
 
 impl FileLayout {
@@ -47,35 +53,24 @@ impl FileLayout {
             .fields()
             .filter(|field| keep_keys || !table.is_partition(&field.name))
             .chain(extra);
-        let column = |field: &StructField| {
-            (
-                Field::new(field.name.as_str().into(), polars_type(&field.data_type)),
-                FileColumn::new(table, field),
-            )
-        };
-        let columns: Vec<_> =
-            fields.filter(|field| field.data_type != Delta::VOID).map(column).collect();
-
         let indexed = table.stats_columns(clustering);
-        let indexed: HashSet<_> = indexed
+        let mut indexed: HashSet<_> = indexed
             .iter()
             .filter(|_| options.statistics)
             .map(|path| table.physical_path(path))
             .collect();
-        let mut taken = HashSet::new();
-        let stats = columns.iter().flat_map(|(_, column)| column.stored_leaves()).map(|leaf| {
-            let path =
-                leaf.path[..leaf.opaque_at.map_or(leaf.path.len(), |level| level + 1)].to_vec();
-            let kind = leaf.opaque_at.is_none().then(|| leaf.kind.clone());
-            (indexed.contains(&path) && taken.insert(path.clone())).then_some(ColumnStats {
-                path,
-                kind,
-                nulls: 0,
-                bounds: None,
-            })
-        });
+        let column = |field: &StructField| {
+            let stored = FileColumn::new(table, field);
+            let stats = stored.stored_leaves().map(|leaf| {
+                let path =
+                    leaf.path[..leaf.opaque_at.map_or(leaf.path.len(), |level| level + 1)].to_vec();
+                let kind = leaf.opaque_at.is_none().then(|| leaf.kind.clone());
+                indexed.remove(&path).then_some(ColumnStats { path, kind, nulls: 0, bounds: None })
+            });
+            LayoutColumn { stats: stats.collect(), field: field.clone(), stored }
+        };
+        let columns = fields.filter(|field| field.data_type != Delta::VOID).map(column).collect();
         Ok(Self {
-            stats: stats.collect(),
             columns,
             encoder: Encoder::new(options.codec, options.page_bytes, options.statistics)?,
         })
@@ -83,24 +78,38 @@ impl FileLayout {
 
     /// The chunks of one row group. A column that `rows` lacks is null.
     pub fn encode(&self, rows: &DataFrame) -> Result<Vec<Chunk>> {
-        let encode = |(field, column): &(Field, FileColumn)| match rows.column(&field.name) {
-            Ok(values) => self.encode_column(column, values),
-            Err(_) => self.encode_column(
-                column,
-                &Column::full_null(field.name.clone(), rows.height(), &field.dtype),
-            ),
-        };
-        let chunks: Vec<_> = if rows.height() * self.columns.len() < FEWEST_PARALLEL_VALUES {
-            self.columns.iter().map(encode).collect::<Result<_>>()?
-        } else {
-            RAYON.install(|| {
-                self.columns.par_iter().with_max_len(1).map(encode).collect::<Result<_>>()
-            })?
-        };
-        Ok(chunks.into_iter().flatten().collect())
+        let chunks =
+            self.map_columns(rows.height(), |_, column| match rows.column(&column.field.name) {
+                Ok(values) => self.encode_column(column, values.as_materialized_series()),
+                Err(_) => self.encode_column(column, &column.nulls(rows.height())),
+            });
+        Ok(chunks?.into_iter().flatten().collect())
     }
 
-    pub fn encode_column(&self, column: &FileColumn, values: &Column) -> Result<Vec<Chunk>> {
-        self.encoder.encode(column, values.as_materialized_series())
+    /// Runs `work` on each column and its index, in parallel unless there are few `rows`.
+    pub fn map_columns<T: Send>(
+        &self,
+        rows: usize,
+        work: impl Fn(usize, &LayoutColumn) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let work = |(index, column)| work(index, column);
+        if rows * self.columns.len() < FEWEST_PARALLEL_VALUES {
+            return self.columns.iter().enumerate().map(work).collect();
+        }
+        RAYON.install(|| self.columns.par_iter().enumerate().with_max_len(1).map(work).collect())
+    }
+
+    pub fn encode_column(&self, column: &LayoutColumn, values: &Series) -> Result<Vec<Chunk>> {
+        self.encoder.encode(&column.stored, values)
+    }
+}
+
+impl LayoutColumn {
+    pub fn nulls(&self, rows: usize) -> Series {
+        Series::full_null(
+            self.field.name.as_str().into(),
+            rows,
+            &polars_type(&self.field.data_type),
+        )
     }
 }

@@ -1,11 +1,15 @@
 //! A `LazyFrame` as data files, and as one commit.
 
+mod ahead;
+mod copy;
 mod evolve;
 mod file;
 mod layout;
 mod options;
+mod patch;
 mod plan;
 mod rules;
+mod source;
 mod spill;
 mod writer;
 
@@ -15,8 +19,10 @@ use std::sync::atomic::AtomicU64;
 use delta_ops::{CommitOptions, LogSource, Report, blocking, transact};
 use polars::prelude::*;
 
+pub(crate) use copy::copy_rows;
 pub(crate) use evolve::{Mismatch, evolve};
 pub use options::FileOptions;
+pub(crate) use patch::{Patch, patch_files};
 pub(crate) use rules::{Rules, ensure_holds};
 pub(crate) use spill::{Spill, compact};
 pub(crate) use writer::{DataWriter, Destination};

@@ -13,6 +13,7 @@ use super::file::{ClosedFiles, OpenFile, Partition};
 use super::layout::FileLayout;
 use super::spill::{Spill, compact, memory};
 use crate::error::Result;
+use crate::parquet::Chunk;
 use crate::types::value_of;
 
 /// How many partitions are written at once.
@@ -27,15 +28,17 @@ const SPILL_BYTES: usize = 96 << 20;
 pub(crate) struct DataWriter {
     output: Output,
     router: Router,
+    /// The partition that finished row groups are being appended to.
+    appending: Option<Stream>,
 }
 
 /// Where row groups go.
-pub(crate) struct Output {
+struct Output {
     table: Arc<Definition>,
     files: NewFiles,
     is_change_file: bool,
     options: FileOptions,
-    pub layout: Arc<FileLayout>,
+    layout: Arc<FileLayout>,
     closed: ClosedFiles,
     /// Bytes on disk for each byte in memory, as last seen.
     density: f64,
@@ -64,7 +67,7 @@ impl DataWriter {
             closed: ClosedFiles::default(),
             density: 1.0,
         };
-        Ok(Self { router: Router::new(options.keys_grouped), output })
+        Ok(Self { router: Router::new(options.keys_grouped), output, appending: None })
     }
 
     /// Takes rows whose columns have the table's names and types.
@@ -72,38 +75,40 @@ impl DataWriter {
         self.router.write(&mut self.output, rows)
     }
 
-    /// Writes what is buffered and closes the open files, so that later rows start new ones.
-    pub fn flush(&mut self) -> Result<()> {
-        std::mem::replace(&mut self.router, Router::new(self.output.options.keys_grouped))
-            .finish(&mut self.output)
+    /// Adds a row group that is encoded already, in [`Self::layout`]. Each partition's must come
+    /// together. They share a file with the rows that were written to it before.
+    pub fn append(&mut self, partition: &Partition, rows: usize, chunks: Vec<Chunk>) -> Result<()> {
+        if let Some(done) = self.appending.take_if(|stream| stream.partition != *partition) {
+            done.close(&mut self.output)?;
+        }
+        let earlier = || {
+            self.router
+                .streams
+                .shift_remove(partition)
+                .unwrap_or_else(|| Stream::new(partition.clone()))
+        };
+        let stream = self.appending.get_or_insert_with(earlier);
+        stream.drain(&mut self.output)?;
+        stream.append(&mut self.output, rows, chunks)
     }
 
-    /// Promises that the rows to come have each partition together.
-    pub fn group_from_here(&mut self) -> Result<()> {
-        // Without partitions, what is buffered can share a file with what follows.
-        if !self.output.table.partition_fields().is_empty() {
-            self.flush()?;
-        }
-        self.router.grouped = true;
-        Ok(())
+    pub fn layout(&self) -> &Arc<FileLayout> {
+        &self.output.layout
+    }
+
+    pub fn options(&self) -> &FileOptions {
+        &self.output.options
     }
 
     /// The files, once all are durable.
     pub fn finish(mut self) -> Result<Vec<DataFile>> {
-        self.flush()?;
+        self.appending.map(|stream| stream.close(&mut self.output)).transpose()?;
+        self.router.finish(&mut self.output)?;
         self.output.closed.finish()
     }
 }
 
 impl Output {
-    pub fn create(&self, partition: &Partition) -> Result<OpenFile> {
-        OpenFile::create(&self.files, partition, self.is_change_file, &self.layout, &self.options)
-    }
-
-    pub fn close(&mut self, file: OpenFile) -> Result<&mut DataFile> {
-        self.closed.close(file, &self.layout)
-    }
-
     /// The rows of each partition in `rows`, in order of first appearance. `None` means all.
     fn split(&self, rows: &DataFrame) -> Result<Vec<(Partition, Option<Vec<IdxSize>>)>> {
         let fields = self.table.partition_fields();
@@ -262,17 +267,23 @@ impl Stream {
         (group, self.buffer) = self.buffer.split_at(rows as i64);
         self.bytes -= bytes;
 
-        let mut file = self.file.take().map_or_else(|| output.create(&self.partition), Ok)?;
-        let before = file.size();
-        file.append(rows, output.layout.encode(&group)?)?;
-        output.density = ((file.size() - before) as f64 / bytes.max(1) as f64).max(1e-6);
-        if file.size() >= output.options.bytes_per_file / 10 * 9
-            || Some(file.rows) == output.options.rows_per_file
+        let chunks = output.layout.encode(&group)?;
+        let encoded: usize = chunks.iter().map(|chunk| chunk.bytes.len()).sum();
+        output.density = (encoded as f64 / bytes.max(1) as f64).max(1e-6);
+        self.append(output, rows, chunks)
+    }
+
+    fn append(&mut self, output: &mut Output, rows: usize, chunks: Vec<Chunk>) -> Result<()> {
+        let Output { files, is_change_file, layout, options, closed, .. } = output;
+        let create = || OpenFile::create(files, &self.partition, *is_change_file, layout, options);
+        let mut file = self.file.take().map_or_else(create, Ok)?;
+        file.append(rows, chunks)?;
+        if file.size() >= options.bytes_per_file / 10 * 9
+            || Some(file.rows) == options.rows_per_file
         {
-            output.close(file)?;
-        } else {
-            self.file = Some(file);
+            return closed.close(file, layout).map(drop);
         }
+        self.file = Some(file);
         Ok(())
     }
 
@@ -287,6 +298,6 @@ impl Stream {
 
     fn close(mut self, output: &mut Output) -> Result<()> {
         self.drain(output)?;
-        self.file.map_or(Ok(()), |file| output.close(file).map(drop))
+        self.file.map_or(Ok(()), |file| output.closed.close(file, &output.layout).map(drop))
     }
 }

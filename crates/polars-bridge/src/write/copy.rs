@@ -1,0 +1,120 @@
+//! Copying rows from existing files to new ones, a column at a time.
+
+use delta_ops::{Definition, FileRows, Storage, blocking};
+use futures::future::try_join_all;
+use itertools::Itertools;
+use polars::prelude::*;
+
+use super::ahead::{ahead, groups_at_once};
+use super::file::Partition;
+use super::layout::FileLayout;
+use super::source::{self, SourceGroup};
+use super::{DataWriter, FileOptions};
+use crate::error::Result;
+use crate::parquet::Chunk;
+
+/// Small row groups are joined up to about this size on disk.
+const JOINED_BYTES: u64 = 16 << 20;
+
+/// Row groups of one partition that are rewritten together.
+struct Batch {
+    groups: Vec<SourceGroup>,
+    rows: usize,
+    bytes: u64,
+}
+
+/// Writes the rows of `files` through `writer`, in order within each partition, and returns how
+/// many there were. `progress` is told the count so far.
+pub(crate) fn copy_rows(
+    storage: &Storage,
+    table: &Arc<Definition>,
+    files: Vec<FileRows>,
+    writer: &mut DataWriter,
+    progress: impl Fn(u64),
+) -> Result<u64> {
+    let mut keyed: Vec<_> = files
+        .into_iter()
+        .map(|rows| table.partition_of(&rows.file).map(|key| (key, rows)))
+        .try_collect()?;
+    keyed.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let (layout, options) = (writer.layout().clone(), *writer.options());
+    let fields = layout.columns.iter().map(|column| column.field.clone()).collect();
+    let groups =
+        source::groups(storage, table, fields, keyed.into_iter().map(|(_, rows)| rows).collect());
+
+    let batches =
+        groups.filter_ok(|group| group.chosen.set_bits() > 0).map_ok(Batch::of).coalesce(|a, b| {
+            match (a, b) {
+                (Ok(a), Ok(b)) if a.has_room_for(&b, &options) => Ok(Ok(a.join(b))),
+                apart => Err(apart),
+            }
+        });
+    let mut copied = 0;
+    for encoded in ahead(
+        batches.map_ok(|batch| (batch.bytes, batch.encode(layout.clone(), options))),
+        groups_at_once(storage),
+    ) {
+        let (partition, groups) = encoded?;
+        for (rows, chunks) in groups {
+            writer.append(&partition, rows, chunks)?;
+            copied += rows as u64;
+        }
+        progress(copied);
+    }
+    Ok(copied)
+}
+
+impl Batch {
+    fn of(group: SourceGroup) -> Self {
+        Self { rows: group.chosen.set_bits(), bytes: group.bytes(), groups: vec![group] }
+    }
+
+    fn has_room_for(&self, next: &Self, options: &FileOptions) -> bool {
+        self.groups[0].file.partition == next.groups[0].file.partition
+            && self.rows + next.rows / 2 <= options.row_group_rows
+            && self.bytes + next.bytes <= JOINED_BYTES
+    }
+
+    fn join(mut self, next: Self) -> Self {
+        self.groups.extend(next.groups);
+        Self { rows: self.rows + next.rows, bytes: self.bytes + next.bytes, ..self }
+    }
+
+    /// The new row groups, with the rows of each.
+    async fn encode(
+        self,
+        layout: Arc<FileLayout>,
+        options: FileOptions,
+    ) -> Result<(Partition, Vec<(usize, Vec<Chunk>)>)> {
+        let fetched = try_join_all(self.groups.iter().map(SourceGroup::fetch)).await?;
+        // A file is closed between row groups, so several must fit in one.
+        let by_size = self.bytes.div_ceil(options.bytes_per_file.div_ceil(5)) as usize;
+        let count = by_size
+            .max((self.rows + options.row_group_rows / 2) / options.row_group_rows)
+            .clamp(1, self.rows);
+        let cuts: Vec<_> = (0..=count)
+            .map(|cut| cut * self.rows / count)
+            .tuple_windows()
+            .map(|(start, end)| (start, end - start))
+            .collect();
+        blocking(move || {
+            let columns = layout.map_columns(self.rows, |index, column| {
+                let mut values = column.nulls(0);
+                for (group, bytes) in self.groups.iter().zip(&fetched) {
+                    values.append_owned(group.read(index, bytes, true)?)?;
+                }
+                cuts.iter()
+                    .map(|(start, rows)| {
+                        layout.encode_column(column, &values.slice(*start as i64, *rows))
+                    })
+                    .collect::<Result<Vec<_>>>()
+            })?;
+            let mut groups: Vec<_> = cuts.iter().map(|(_, rows)| (*rows, Vec::new())).collect();
+            for column in columns {
+                groups.iter_mut().zip(column).for_each(|((_, chunks), own)| chunks.extend(own));
+            }
+            Ok((self.groups[0].file.partition.clone(), groups))
+        })
+        .await
+    }
+}

@@ -1,0 +1,135 @@
+//! The row groups of existing files, as the input of a rewrite.
+
+use delta_ops::{Definition, FileRows, Storage, StructField};
+use polars::prelude::*;
+use polars_arrow::bitmap::Bitmap;
+
+use super::ahead::ahead;
+use super::file::Partition;
+use crate::error::Result;
+use crate::parquet::Footer;
+use crate::scan::{Fetched, Mask, StoredColumn, StoredFile, partition_values};
+use crate::types::polars_type;
+
+const FOOTERS_AT_ONCE: usize = 32;
+
+/// A file, ready to give any of a list of columns.
+pub(super) struct SourceFile {
+    pub stored: StoredFile,
+    pub partition: Partition,
+    /// The columns, and where the file has each.
+    pub columns: Vec<Option<StoredColumn>>,
+    fields: Arc<[StructField]>,
+    keys: DataFrame,
+    table: Arc<Definition>,
+    storage: Storage,
+}
+
+/// One row group of a file.
+pub(super) struct SourceGroup {
+    pub file: Arc<SourceFile>,
+    pub index: usize,
+    /// The position of its first row in the file.
+    start: usize,
+    /// Which of its rows were asked for.
+    pub chosen: Bitmap,
+}
+
+/// Every row group of `files`, in order. `fields` are the top-level columns that will be read.
+pub(super) fn groups(
+    storage: &Storage,
+    table: &Arc<Definition>,
+    fields: Arc<[StructField]>,
+    files: Vec<FileRows>,
+) -> impl Iterator<Item = Result<SourceGroup>> + use<> {
+    let (storage, table) = (storage.clone(), table.clone());
+    let at_once = if storage.is_local() { 4 } else { FOOTERS_AT_ONCE };
+    let tasks = files
+        .into_iter()
+        .map(move |rows| Ok((0, open(storage.clone(), table.clone(), fields.clone(), rows))));
+    itertools::Itertools::flatten_ok(ahead(tasks, at_once))
+}
+
+async fn open(
+    storage: Storage,
+    table: Arc<Definition>,
+    fields: Arc<[StructField]>,
+    rows: FileRows,
+) -> Result<Vec<SourceGroup>> {
+    let (footer, mask) =
+        futures::try_join!(Footer::fetch(&storage, &rows.file), Mask::read(&storage, &rows))?;
+    delta_ops::blocking(move || {
+        let stored = StoredFile::new(footer, rows.file)?;
+        let locate = |field: &StructField| {
+            if table.is_partition(&field.name) { Ok(None) } else { stored.column(&table, field) }
+        };
+        let columns = fields.iter().map(locate).collect::<Result<_>>()?;
+        let keys = partition_values(&table, [&*stored.file].into_iter())?;
+        let partition = table
+            .physical_path(&table.partition_fields())
+            .into_iter()
+            .zip(table.partition_of(&stored.file)?)
+            .collect();
+        let bitmaps = mask.by_group(&stored)?;
+        let file =
+            Arc::new(SourceFile { stored, partition, columns, fields, keys, table, storage });
+        let mut end = 0;
+        let group = |(index, chosen): (usize, Bitmap)| {
+            end += chosen.len();
+            SourceGroup { file: file.clone(), index, start: end - chosen.len(), chosen }
+        };
+        Ok(bitmaps.into_iter().enumerate().map(group).collect())
+    })
+    .await
+}
+
+impl SourceGroup {
+    pub fn bytes(&self) -> u64 {
+        self.file.stored.group_bytes(self.index)
+    }
+
+    pub async fn fetch(&self) -> Result<Fetched> {
+        let columns: Vec<_> = self.file.columns.iter().flatten().collect();
+        self.file.stored.fetch(&self.file.storage, self.index, &columns).await
+    }
+
+    /// The column at `index` of the fields: its chosen rows, or all of them.
+    pub fn read(&self, index: usize, bytes: &Fetched, only_chosen: bool) -> Result<Series> {
+        let (file, field) = (&self.file, &self.file.fields[index]);
+        let wanted = Some(&self.chosen).filter(|chosen| only_chosen && chosen.unset_bits() > 0);
+        let (name, rows) = (
+            PlSmallStr::from(field.name.as_str()),
+            wanted.map_or(self.chosen.len(), Bitmap::set_bits),
+        );
+        let values = match (&file.columns[index], file.keys.column(&name)) {
+            (Some(column), _) => file.stored.decode(self.index, column, bytes, wanted)?,
+            (None, Ok(key)) => key.as_materialized_series().new_from_index(0, rows),
+            (None, Err(_)) => {
+                Series::full_null(PlSmallStr::EMPTY, rows, &polars_type(&field.data_type))
+            }
+        };
+        Ok(self.with_tracking_defaults(&name, values, wanted)?.with_name(name))
+    }
+
+    /// A row that was never moved has its id and version from the log, not from the file.
+    fn with_tracking_defaults(
+        &self,
+        name: &str,
+        values: Series,
+        wanted: Option<&Bitmap>,
+    ) -> Result<Series> {
+        let logged = &self.file.stored.file;
+        let positions =
+            (0..self.chosen.len()).filter(|row| wanted.is_none_or(|wanted| wanted.get_bit(*row)));
+        let defaults: Int64Chunked = match self.file.table.row_tracking_columns() {
+            Some([id, _]) if name == id => {
+                positions.map(|row| Some(logged.base_row_id? + (self.start + row) as i64)).collect()
+            }
+            Some([_, version]) if name == version => {
+                positions.map(|_| logged.default_row_commit_version).collect()
+            }
+            _ => return Ok(values),
+        };
+        Ok(values.zip_with(&values.is_not_null(), &defaults.into_series())?)
+    }
+}
