@@ -273,3 +273,16 @@ fn in_commit_timestamps_can_come_and_go() {
     ok(table.restore(0).execute());
     assert!(table.last("commitInfo")["inCommitTimestamp"].is_i64());
 }
+
+#[test]
+fn a_restore_waits_for_a_vacuum_to_end() {
+    let table = Scratch::new("id int");
+    table.append("1");
+    ok(table.delete(lit(true)).execute());
+    let restore = || table.restore(1).reruns(0, HOUR).execute();
+    table.commit(&[json!({"commitInfo": {"operation": "VACUUM START"}})]);
+    table.assert_refuses(restore(), uc_facade::ErrorKind::Conflict, "vacuum of version 3");
+    table.commit(&[json!({"commitInfo": {"operation": "VACUUM END"}})]);
+    ok(restore());
+    table.assert_holds("1");
+}

@@ -262,3 +262,28 @@ fn float_keys_match_as_in_spark() {
     let report = ok(table.merge(table.frame("NaN,1; 0.0,1"), ["x"]).execute());
     assert_eq!((report.rows_updated, report.rows_inserted), (2, 0));
 }
+
+#[test]
+fn scattered_changes_reach_their_rows_across_files_and_row_groups() {
+    let ids = |ids: Vec<i64>| df!("id" => ids).unwrap().lazy();
+    let text = col("id").cast(DataType::String).alias("s");
+    let rows = ids(Vec::from_iter(0..120_000)).with_columns([col("id").alias("v"), text]);
+    let changed = ids(Vec::from_iter((0..1_200).map(|nth| nth * 7_919 % 1_200 * 100)));
+    let changed = changed.with_column((col("id") * lit(2)).alias("v"));
+    let options = uc_facade::FileOptions {
+        rows_per_file: Some(50_000),
+        row_group_rows: 7_000,
+        ..Default::default()
+    };
+    for table in Scratch::both("id bigint, v bigint, s string", &[], &[]) {
+        ok(table.sink(rows.clone()).files(options).execute());
+        ok(table.delete(sql("id % 300 = 0")).execute());
+        let add = Clause::matched_update([("v", target("v") + source("v"))]);
+        assert_eq!(ok(table.merge(changed.clone(), ["id"]).when(add).execute()).rows_updated, 800);
+        ok(table.update([("v", -col("v"))]).filter(sql("id % 70 = 1")).execute());
+        let right = "v = CASE WHEN id % 100 = 0 THEN 3 * id WHEN id % 70 = 1 THEN -id ELSE id END \
+            AND s = CAST(id AS VARCHAR) AND id % 300 <> 0";
+        let counts = [sql(right).sum(), col("id").n_unique(), len()];
+        assert_rows(table.lazy().select(counts), "119600,119600,119600");
+    }
+}

@@ -11,4 +11,5 @@ mod rewriting;
 mod scan_options;
 mod sink_options;
 mod spark_sql;
+mod table_features;
 mod upkeep;

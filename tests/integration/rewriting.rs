@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{BinaryArray, Int32Array, StringArray, TimestampMillisecondArray};
+use parquet::data_type::{Int32Type, Int96, Int96Type};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 use serde_json::json;
 use uc_facade::polars::prelude::*;
 use uc_facade::{FileOptions, Table};
@@ -88,5 +91,40 @@ fn foreign_files_have_other_encodings_and_no_statistics() {
             table.add_file(name, json!({}));
         }
         table.assert_finds(sql("id = 1"), "1,x,y,1970-01-01 00:00:00.001 UTC");
+    });
+}
+
+#[test]
+fn foreign_files_hold_int96() {
+    let schema = "message spark_schema { required int32 id; required int96 at; }";
+    let schema = Arc::new(parse_message_type(schema).unwrap());
+    let times = [5_373_484, 2_440_588].map(|julian_day| Int96::from(vec![1000, 0, julian_day]));
+    assert_rewrites_keep_values("id int, at timestamp", &[], |table| {
+        for (name, ids) in [("a.parquet", [1, 2]), ("b.parquet", [3, 4])] {
+            let file = std::fs::File::create(table.root().join(name)).unwrap();
+            let mut writer =
+                SerializedFileWriter::new(file, schema.clone(), Default::default()).unwrap();
+            let mut group = writer.next_row_group().unwrap();
+            let mut column = group.next_column().unwrap().unwrap();
+            column.typed::<Int32Type>().write_batch(&ids, None, None).unwrap();
+            column.close().unwrap();
+            let mut column = group.next_column().unwrap().unwrap();
+            column.typed::<Int96Type>().write_batch(&times, None, None).unwrap();
+            column.close().unwrap();
+            group.close().unwrap();
+            writer.close().unwrap();
+            table.add_file(name, json!({}));
+        }
+    });
+}
+
+#[test]
+fn a_void_column_is_in_no_file() {
+    assert_rewrites_keep_values("id int", &[FEED], |table| {
+        table.append("1; 2");
+        table.append("3");
+        table.edit_columns(|columns| {
+            columns.push(json!({"name": "v", "type": "void", "nullable": true, "metadata": {}}))
+        });
     });
 }

@@ -270,6 +270,7 @@ fn the_erasure_recipe_leaves_no_trace() {
             let alter = table.alter().unset_property(RETENTION);
             ok(alter.unset_property("delta.deletedFileRetentionDuration").execute());
 
+            assert_eq!(ok(table.history(0)).height(), 2);
             assert_eq!(traces(&table, "aaron"), Vec::<std::path::PathBuf>::new());
             table.assert_holds("zoe@example.com,3; zoe@example.com,3");
         }

@@ -145,7 +145,11 @@ fn a_date_in_the_legacy_calendar_is_right_or_refused() {
         }
     };
     check("1,1000-01-01; 2,1970-01-01");
-    match block_on(table.delete(sql("id = 2")).execute()) {
+    match block_on(table.update([("id", lit(3))]).filter(sql("id = 2")).execute()) {
+        Ok(_) => check("1,1000-01-01; 3,1970-01-01"),
+        Err(error) => assert!(error.to_string().contains("calendar"), "{error}"),
+    }
+    match block_on(table.delete(sql("id > 1")).execute()) {
         Ok(_) => check("1,1000-01-01"),
         Err(error) => assert!(error.to_string().contains("calendar"), "{error}"),
     }

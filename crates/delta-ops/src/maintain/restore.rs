@@ -5,10 +5,16 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use crate::runtime::now_millis;
 use crate::{
     At, Changes, CommitOptions, DataFile, Domain, Draft, Log, Operation, Read, Report, Result,
     Snapshot, Storage, bail, transact,
 };
+
+/// How far back, in commits and in time, to look for a vacuum at work. One that has not ended by
+/// then is taken to have died.
+const VACUUM_COMMITS: usize = 50;
+const VACUUM_MILLIS: i64 = 3_600_000;
 
 /// A restore that has not run yet.
 #[derive(Debug, Clone)]
@@ -73,7 +79,11 @@ impl Restore {
 
         let (old, current) = futures::try_join!(then.files(), now.files())?;
         changes.removes = without(&current, &old);
-        let adds = self.still_stored(now.storage(), without(&old, &current)).await?;
+        let wanted = without(&old, &current);
+        if !wanted.is_empty() {
+            self.ensure_no_vacuum_runs().await?;
+        }
+        let adds = self.still_stored(now.storage(), wanted).await?;
         changes.adds = adds.iter().map(|file| DataFile::clone(file)).collect();
 
         let bytes = |files: &[Arc<DataFile>]| files.iter().map(|file| file.size).sum::<u64>();
@@ -86,6 +96,28 @@ impl Restore {
             ("tableSizeAfterRestore", bytes(&current) + bytes(&adds) - bytes(&changes.removes)),
         ]);
         Ok(changes)
+    }
+
+    /// A vacuum that has logged its start may yet delete a file that is there now. One that starts
+    /// later is a conflict at the commit.
+    async fn ensure_no_vacuum_runs(&self) -> Result<()> {
+        let history = self.log.history(Some(VACUUM_COMMITS)).await?;
+        let mut ended = 0;
+        for entry in
+            history.iter().take_while(|entry| now_millis() - entry.timestamp < VACUUM_MILLIS)
+        {
+            match entry.info.get("operation").and_then(|name| name.as_str()) {
+                Some("VACUUM END") => ended += 1,
+                Some("VACUUM START") if ended > 0 => ended -= 1,
+                Some("VACUUM START") => bail!(
+                    Conflict,
+                    "the vacuum of version {} may still be deleting files that the restore needs; try again when it has ended, or an hour after its start",
+                    entry.version
+                ),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Those of `files` whose data and deletion vector are both still there.
