@@ -3,7 +3,6 @@
 use std::process::Command;
 
 use uc_tests::unity::{ADMIN, Fault, KEY_MARK, refusal};
-use wiremock::ResponseTemplate;
 
 use super::*;
 
@@ -19,7 +18,7 @@ fn nothing_that_can_be_printed_holds_a_secret() {
         .unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{printed}");
-    for sign in ["plan:", "error:", "file:", "DEBUG", "WARN"] {
+    for sign in ["plan:", "ExpiredToken", "will not do", "file:", "DEBUG", "WARN"] {
         assert!(printed.contains(sign), "no {sign} in {printed}");
     }
     let leaks = |line: &&str| [ADMIN, KEY_MARK, OWN_KEY].iter().any(|secret| line.contains(secret));
@@ -40,15 +39,13 @@ async fn print_everything() {
     println!("{connection:?} {table:?} {:?} {:?}", table.log().storage(), table.describe().await);
     println!("{:?} {scan:?}", table.scan());
     println!("plan: {:?} {:?}", scan.frame.explain(true), scan.frame.logical_plan);
-    collect(scan.frame.clone()).await.unwrap();
+    collect(scan.frame).await.unwrap();
 
-    // Servers quote the credentials that they refuse. The fake's keys are numbered from 0.
-    let keys: String = (0..9).map(|n| format!("ID{KEY_MARK}{n} {KEY_MARK}{n} ")).collect();
-    let body = format!("<Error><Code>AccessDenied</Code><Token-0>{keys}</Token-0></Error>");
-    let denied = Fault::Reply(ResponseTemplate::new(403).set_body_string(body));
-    fake.bucket.traffic.inject("PUT _delta_log/0", 1, denied.clone());
+    fake.bucket.traffic.inject("PUT _delta_log/0", 1, Fault::status(403));
     append(&table, 2).await.unwrap();
-    fake.bucket.traffic.inject(".parquet", usize::MAX, denied);
+    // Both servers quote the credential that they refuse.
+    let scan = table.scan().execute().await.unwrap();
+    fake.bucket.expire_keys();
     print_error(&collect(scan.frame).await.unwrap_err());
     print_error(&append(&table, 3).await.unwrap_err());
     for status in [400, 401, 500] {

@@ -51,6 +51,11 @@ impl Bucket {
         self.contents().key_life = Some(life);
     }
 
+    /// Ends the life of every key so far, without its holder's knowledge.
+    pub fn expire_keys(&self) {
+        self.contents().keys.values_mut().for_each(|key| key.expires = DateTime::UNIX_EPOCH);
+    }
+
     /// How many keys were used and have since expired.
     pub fn keys_outlived(&self) -> usize {
         self.contents().keys.values().filter(|key| key.used && key.expires < Utc::now()).count()
