@@ -8,3 +8,6 @@ mod maintenance {}
 mod reading {}
 #[doc = include_str!("../../docs/writing.md")]
 mod writing {}
+
+#[doc = include_str!("../../docs/connecting.md")]
+mod connecting {}
