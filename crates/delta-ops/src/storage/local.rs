@@ -72,16 +72,31 @@ impl ObjectStore for LocalStore {
     }
 
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
-        let (files, path) = (self.files.clone(), path.clone());
-        let target = files.path_to_filesystem(&path)?;
-        let head = options.head;
-        let mut result = files.get_opts(&path, options).await?;
-        if let (GetResultPayload::File(file, _), false) = (&result.payload, head) {
-            let (file, range) = (file.try_clone(), result.range.clone());
-            let bytes = on_disk(target, move |_| read_range(file?, range)).await?;
-            result.payload = GetResultPayload::Stream(stream::iter([Ok(bytes)]).boxed());
+        let has_conditions = options.if_match.is_some() || options.if_none_match.is_some();
+        if options.head || has_conditions {
+            return self.files.get_opts(path, options).await;
         }
-        Ok(result)
+        let location = path.clone();
+        on_disk(self.files.path_to_filesystem(path)?, move |target| {
+            let file = File::open(target)?;
+            let facts = file.metadata()?;
+            let meta = ObjectMeta {
+                location,
+                last_modified: facts.modified()?.into(),
+                size: facts.len(),
+                e_tag: None,
+                version: None,
+            };
+            let range = options
+                .range
+                .map_or(Ok(0..meta.size), |range| range.as_range(meta.size))
+                .map_err(io::Error::other)?;
+            let payload = GetResultPayload::Stream(
+                stream::iter([Ok(read_range(file, range.clone())?)]).boxed(),
+            );
+            Ok(GetResult { payload, meta, range, attributes: Default::default() })
+        })
+        .await
     }
 
     fn delete_stream(
@@ -169,6 +184,9 @@ async fn on_disk<T: Send + 'static>(
             match error.kind() {
                 io::ErrorKind::AlreadyExists if target.is_file() => {
                     object_store::Error::AlreadyExists { path, source: error.into() }
+                }
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
+                    object_store::Error::NotFound { path, source: error.into() }
                 }
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
                     object_store::Error::PermissionDenied { path, source: error.into() }

@@ -123,14 +123,11 @@ impl Optimize {
             changes.rows.copied =
                 copy_rows(target.log.storage(), &target.table, rows, &mut writer, show)?;
         } else {
-            let mut write = |rows: DataFrame| {
-                changes.rows.copied += rows.height() as u64;
+            for files in groups {
+                changes.rows.copied +=
+                    z_order::rewrite(&target.with_files(files), &layout.order_by, &mut writer)?;
                 show(changes.rows.copied);
-                writer.write(rows)
-            };
-            groups.into_iter().try_for_each(|files| {
-                z_order::rewrite(&target.with_files(files), &layout.order_by, &mut write)
-            })?;
+            }
         }
         changes.adds = writer.finish()?;
         layout.mark(&mut changes.adds);

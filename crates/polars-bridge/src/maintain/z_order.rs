@@ -1,10 +1,10 @@
 //! Ordering one partition's rows along a Z-curve, in bounded memory.
 //!
 //! A value stands for its rank among a sample, so every column gets an equal share of the curve
-//! whatever its type or skew. The rows are spread over ranges of the curve, and each range is
-//! then sorted alone.
+//! whatever its type or skew. A partition that is small enough is reordered a column at a time.
+//! The rows of a larger one are spread over ranges of the curve, and each range is sorted alone.
 
-use delta_ops::ErrorKind;
+use delta_ops::{ErrorKind, FileRows};
 use polars::prelude::*;
 use polars_core::runtime::RAYON;
 use polars_core::utils::accumulate_dataframes_vertical;
@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use crate::change::Target;
 use crate::error::Result;
 use crate::query::{column, evaluate, for_each_batch};
-use crate::write::{Spill, compact};
+use crate::write::{DataWriter, Spill, compact, copy_in_order};
 
 const SAMPLE_ROWS: u64 = 1 << 15;
 /// Ranks have at most this many bits, which is finer than any row group.
@@ -26,15 +26,57 @@ const SORT_BYTES: usize = 512 << 20;
 const SPILL_BYTES: usize = 256 << 20;
 const CURVE: &str = "__ucp_curve";
 
-/// Hands the live rows of `target` to `write`, ordered by the columns at these physical paths.
+/// The largest partition that is reordered in memory, on disk and in rows.
+const IN_MEMORY_BYTES: u64 = 256 << 20;
+const IN_MEMORY_ROWS: u64 = 8 << 20;
+
+/// Writes the live rows of `target`, ordered by the columns at these physical paths, and returns
+/// how many there were.
 pub(super) fn rewrite(
     target: &Target,
     order_by: &[Vec<String>],
-    write: &mut impl FnMut(DataFrame) -> Result<()>,
-) -> Result<()> {
+    writer: &mut DataWriter,
+) -> Result<u64> {
     let keys = order_by.iter().map(|path| key(target, path)).collect::<Result<Vec<_>>>()?;
-    let Some(sample) = sample(target, &keys)? else { return Ok(()) };
+    let rows: u64 =
+        target.counted(target.files.iter())?.iter().filter_map(|file| file.live_rows()).sum();
+    let Some(sample) = sample(target, &keys, rows)? else { return Ok(0) };
     let curve = Curve::new(sample.columns())?;
+    if rows > IN_MEMORY_ROWS
+        || target.files.iter().map(|file| file.size).sum::<u64>() > IN_MEMORY_BYTES
+    {
+        return through_ranges(target, &keys, &curve, &sample, writer).map(|()| rows);
+    }
+    // Each entry is a row's place on the curve, and below that its index.
+    let mut entries: Vec<u64> = Vec::with_capacity(rows as usize);
+    for_each_batch(scan_keys(target, &keys)?, true, |batch| {
+        let indices = entries.len() as u64..;
+        entries.extend(
+            curve
+                .places(batch.columns())?
+                .into_iter()
+                .zip(indices)
+                .map(|(place, index)| u64::from(place) << 32 | index),
+        );
+        Ok(())
+    })?;
+    RAYON.install(|| entries.par_sort_unstable());
+    let order = IdxCa::from_iter_values(
+        PlSmallStr::EMPTY,
+        entries.iter().map(|entry| *entry as u32 as IdxSize),
+    );
+    drop(entries);
+    let files = target.files.iter().map(FileRows::live).collect();
+    copy_in_order(target.log.storage(), &target.table, files, &order, writer).map(|()| rows)
+}
+
+fn through_ranges(
+    target: &Target,
+    keys: &[Expr],
+    curve: &Curve,
+    sample: &DataFrame,
+    writer: &mut DataWriter,
+) -> Result<()> {
     let ranges = (target.files.iter().map(|file| file.size).sum::<u64>().div_ceil(RANGE_FILE_BYTES)
         as usize)
         .clamp(1, MOST_RANGES);
@@ -44,7 +86,7 @@ pub(super) fn rewrite(
 
     let mut spill = Spill::new(ranges, SPILL_BYTES);
     for_each_batch(target.scan_live()?.select(target.stored_columns()), true, |mut batch| {
-        let places = curve.places(&evaluate(&batch, keys.clone())?)?;
+        let places = curve.places(&evaluate(&batch, keys.to_vec())?)?;
         let mut positions = vec![Vec::new(); ranges];
         for (row, place) in places.iter().enumerate() {
             positions[cuts.partition_point(|cut| cut <= place)].push(row as IdxSize);
@@ -56,7 +98,7 @@ pub(super) fn rewrite(
     spill.into_buckets().try_for_each(|range| {
         range.drain(SORT_BYTES, |mut rows| {
             let order = rows.drop_in_place(CURVE)?.arg_sort(SortOptions::default());
-            write(rows.take(&order)?)
+            writer.write(rows.take(&order)?)
         })
     })
 }
@@ -73,17 +115,19 @@ fn key(target: &Target, physical: &[String]) -> Result<Expr> {
     Ok(rest.iter().fold(column(first), |parent, name| parent.struct_().field_by_name(name)))
 }
 
-/// About [`SAMPLE_ROWS`] rows of the keys, unless there are no rows.
-fn sample(target: &Target, keys: &[Expr]) -> Result<Option<DataFrame>> {
-    let rows: u64 =
-        target.counted(target.files.iter())?.iter().filter_map(|file| file.live_rows()).sum();
-    let step = rows.div_ceil(SAMPLE_ROWS).max(1) as usize;
+fn scan_keys(target: &Target, keys: &[Expr]) -> Result<LazyFrame> {
     let named: Vec<_> =
         keys.iter().enumerate().map(|(index, key)| key.clone().alias(index.to_string())).collect();
+    Ok(target.scan_live()?.select(named))
+}
+
+/// About [`SAMPLE_ROWS`] rows of the keys, unless there are no rows.
+fn sample(target: &Target, keys: &[Expr], rows: u64) -> Result<Option<DataFrame>> {
+    let step = rows.div_ceil(SAMPLE_ROWS).max(1) as usize;
     // Seeded, and at uneven steps so that it does not fall in with a cycle in the data.
     let mut random = fastrand::Rng::with_seed(rows);
     let mut parts = Vec::new();
-    for_each_batch(target.scan_live()?.select(named), true, |batch| {
+    for_each_batch(scan_keys(target, keys)?, true, |batch| {
         let picks = (0..batch.height())
             .step_by(step)
             .map(|start| random.usize(start..batch.height().min(start + step)) as IdxSize);
@@ -97,13 +141,13 @@ fn sample(target: &Target, keys: &[Expr]) -> Result<Option<DataFrame>> {
 /// Maps keys to their place on the curve.
 struct Curve {
     /// For each key, the sorted values at which its rank goes up, and the rank from each on.
-    steps: Vec<(Series, Vec<u64>)>,
+    steps: Vec<(Series, Vec<u32>)>,
 }
 
 impl Curve {
     fn new(sample: &[Column]) -> Result<Self> {
         let count = sample.len() as u32;
-        let bits = if count == 1 { 16 } else { RANK_BITS.min(u64::BITS / count).max(1) };
+        let bits = if count == 1 { 16 } else { RANK_BITS.min(u32::BITS / count).max(1) };
         let steps = sample.iter().enumerate().map(|(index, values)| {
             let sorted = comparable(values)?.drop_nulls().sort(SortOptions::default())?;
             let at = (0..1_usize << bits)
@@ -112,7 +156,7 @@ impl Curve {
             let quantiles = sorted.take(&IdxCa::from_iter_values(PlSmallStr::EMPTY, at))?;
             let firsts = is_first_distinct(&quantiles)?;
             // A rank's bits are spread out to make room for those of the other keys.
-            let spread = |rank: u64| {
+            let spread = |rank: u32| {
                 (0..bits)
                     .map(|bit| {
                         (rank >> bit & 1).unbounded_shl(bit * count + (count - 1 - index as u32))
@@ -130,7 +174,7 @@ impl Curve {
     }
 
     /// Nulls come first.
-    fn places(&self, keys: &[Column]) -> Result<Vec<u64>> {
+    fn places(&self, keys: &[Column]) -> Result<Vec<u32>> {
         let rank = |(values, (steps, _)): (&Column, &(Series, _))| {
             Ok(search_sorted(steps, &comparable(values)?, SearchSortedSide::Right, false)?)
         };

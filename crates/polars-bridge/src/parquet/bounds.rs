@@ -32,9 +32,26 @@ pub(super) fn bounds(values: &dyn Array, kind: &PrimitiveType) -> Option<Bounds>
         .or_else(|| of::<PrimitiveArray<i128>>(values, Value::Decimal))
         .or_else(|| of::<PrimitiveArray<f64>>(values, Value::Float))
         .or_else(|| of::<PrimitiveArray<f32>>(values, |value| Value::Float(value.into())))
-        .or_else(|| of::<Utf8ViewArray>(values, |text| Value::Text(text.to_owned().into())))
+        .or_else(|| text_bounds(values.as_any().downcast_ref()?))
         .or_else(|| of::<BinaryViewArray>(values, |bytes| Value::Bytes(bytes.to_vec().into())))
         .or_else(|| of::<BooleanArray>(values, Value::Bool))
+}
+
+/// Most strings are ruled out by the four bytes that their view holds, without a look at the rest.
+fn text_bounds(texts: &Utf8ViewArray) -> Option<Bounds> {
+    let mut rows =
+        (0..texts.len()).filter(|row| texts.validity().is_none_or(|valid| valid.get_bit(*row)));
+    let (views, first) = (texts.views(), rows.next()?);
+    let start = |row: usize| u32::from_be_bytes(views[row].prefix.to_le_bytes());
+    let (min, max) = rows.fold((first, first), |(min, max), row| {
+        let is_lower = start(row) <= start(min) && texts.value(row) < texts.value(min);
+        let is_higher = start(row) >= start(max) && texts.value(row) > texts.value(max);
+        (if is_lower { row } else { min }, if is_higher { row } else { max })
+    });
+    Some((
+        Value::Text(texts.value(min).to_owned().into()),
+        Value::Text(texts.value(max).to_owned().into()),
+    ))
 }
 
 pub(super) fn is_nan(bounds: &Bounds) -> bool {

@@ -128,9 +128,13 @@ impl Encoder {
         {
             let Some(physical) = leaf.physical else { return Ok(Vec::new()) };
             let parts: Vec<_> = (0..values.n_chunks())
+                .filter(|part| values.is_empty() || !values.chunks()[*part].is_empty())
                 .map(|part| narrow(values.to_arrow(part, CompatLevel::newest()), physical))
                 .collect();
-            let array = polars_arrow::compute::concatenate::concatenate_unchecked(&parts)?;
+            let array = match &parts[..] {
+                [whole] => whole.clone(),
+                parts => polars_arrow::compute::concatenate::concatenate_unchecked(parts)?,
+            };
             let nested = pq::to_nested(
                 array.as_ref(),
                 &pq::ParquetType::PrimitiveType(page_type(physical, array.dtype())?),
@@ -387,6 +391,6 @@ impl Pages {
             bloom_filter_length: None,
             size_statistics: None,
         };
-        Chunk { bytes: self.bytes.into(), meta, nulls: 0, bounds: None }
+        Chunk { bytes: self.bytes.into_boxed_slice().into(), meta, nulls: 0, bounds: None }
     }
 }

@@ -34,6 +34,8 @@ const CACHE_BYTES: u64 = 256 << 20;
 /// No file counts for more, so that all which Polars reads at once always fit.
 const HEAVIEST_ENTRY: usize = 2 << 20;
 
+const FILES_AHEAD: usize = 64;
+
 static SCANS: LazyLock<Mutex<HashMap<String, Weak<OpenScan>>>> = LazyLock::new(Mutex::default);
 
 fn scans() -> std::sync::MutexGuard<'static, HashMap<String, Weak<OpenScan>>> {
@@ -46,6 +48,8 @@ struct OpenScan {
     sources: Arc<Sources>,
     files: Cache<usize, Arc<VirtualFile>>,
     hidden: Cache<usize, Bytes>,
+    /// The files that Polars has asked for since it last skipped any.
+    run: Mutex<Range<usize>>,
 }
 
 impl Drop for OpenScan {
@@ -70,6 +74,7 @@ pub(super) fn register(sources: Sources, arguments: &mut UnifiedScanArgs) -> Res
         sources: Arc::new(sources),
         files: cache(|file: &Arc<VirtualFile>| file.memory()),
         hidden: cache(Bytes::len),
+        run: Mutex::default(),
     });
     scans().insert(id.clone(), Arc::downgrade(&scan));
     // A plan has no drop hook, but it does own its credential provider, which Polars never calls
@@ -125,6 +130,28 @@ impl OpenScan {
     async fn file(&self, index: usize) -> Result<Arc<VirtualFile>> {
         let open = async { VirtualFile::open(self.sources.clone(), index).await.map(Arc::new) };
         self.files.try_get_with(index, open).await.map_err(Arc::unwrap_or_clone)
+    }
+
+    /// Polars opens a handful of files at a time, which over a network leaves a scan of many small
+    /// ones waiting. The longer it has gone without skipping one, the further ahead we open them.
+    fn open_ahead(self: &Arc<Self>, index: usize) {
+        let mut run = self.run.lock().unwrap_or_else(PoisonError::into_inner);
+        let opened_to = |run: &Range<usize>| {
+            (run.end + (4 * run.len().saturating_sub(2)).min(FILES_AHEAD))
+                .min(self.sources.files.len())
+        };
+        let before = opened_to(&run).max(index + 1);
+        // Its requests come a little out of order.
+        match index.checked_sub(run.end) {
+            Some(0..4) => run.end = index + 1,
+            None if index + FILES_AHEAD >= run.end => return,
+            _ => *run = index..index + 1,
+        }
+        for index in before..opened_to(&run) {
+            let scan = self.clone();
+            // A failure is met again when Polars asks for the file.
+            delta_ops::runtime().spawn(async move { scan.file(index).await.is_ok() });
+        }
     }
 
     /// The hidden positions of a file, as the Parquet file that Polars takes from Iceberg.
@@ -212,6 +239,9 @@ impl ObjectStore for ScanStore {
             let message = "a scan can run only in the process that made it; scan the table again";
             return Err(delta_ops::Error::new(ErrorKind::InvalidInput, message).into());
         };
+        if options.head && !scan.sources.storage.is_local() {
+            scan.open_ahead(index);
+        }
         let got = scan.get(index, parts.next().is_some(), &options).await;
         let (size, range, bytes) = got.map_err(|error| error.0.about(&scan.sources.name))?;
         let meta = ObjectMeta {

@@ -1,9 +1,14 @@
 //! Copying rows from existing files to new ones, a column at a time.
 
-use delta_ops::{Definition, FileRows, Storage, blocking};
+use std::ops::Range;
+
+use delta_ops::{Definition, FileRows, Storage, block_on, blocking};
 use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use polars::prelude::*;
+use polars_core::runtime::RAYON;
+use rayon::prelude::*;
 
 use super::ahead::{ahead, groups_at_once};
 use super::file::Partition;
@@ -38,17 +43,12 @@ pub(crate) fn copy_rows(
         .try_collect()?;
     keyed.sort_by(|(a, _), (b, _)| a.cmp(b));
     let (layout, options) = (writer.layout().clone(), *writer.options());
-    let fields = layout.columns.iter().map(|column| column.field.clone()).collect();
     let groups =
-        source::groups(storage, table, fields, keyed.into_iter().map(|(_, rows)| rows).collect());
-
-    let batches =
-        groups.filter_ok(|group| group.chosen.set_bits() > 0).map_ok(Batch::of).coalesce(|a, b| {
-            match (a, b) {
-                (Ok(a), Ok(b)) if a.has_room_for(&b, &options) => Ok(Ok(a.join(b))),
-                apart => Err(apart),
-            }
-        });
+        chosen_groups(storage, table, &layout, keyed.into_iter().map(|(_, rows)| rows).collect());
+    let batches = groups.map_ok(Batch::of).coalesce(|a, b| match (a, b) {
+        (Ok(a), Ok(b)) if a.has_room_for(&b, &options) => Ok(Ok(a.join(b))),
+        apart => Err(apart),
+    });
     let mut copied = 0;
     for encoded in ahead(
         batches.map_ok(|batch| (batch.bytes, batch.encode(layout.clone(), options))),
@@ -62,6 +62,71 @@ pub(crate) fn copy_rows(
         progress(copied);
     }
     Ok(copied)
+}
+
+/// Writes the rows of `files`, all of one partition, so that row `order[n]` of them comes nth.
+/// One column of them all, and the whole of the encoded result, are in memory at once.
+pub(crate) fn copy_in_order(
+    storage: &Storage,
+    table: &Arc<Definition>,
+    files: Vec<FileRows>,
+    order: &IdxCa,
+    writer: &mut DataWriter,
+) -> Result<()> {
+    let (layout, options) = (writer.layout().clone(), *writer.options());
+    let groups = chosen_groups(storage, table, &layout, files);
+    let Some(all) =
+        groups.map_ok(Batch::of).process_results(|batches| batches.reduce(Batch::join))?
+    else {
+        return Ok(());
+    };
+    let cuts = all.cuts(&options);
+    let mut encoded = vec![Vec::new(); cuts.len()];
+    // Over a network, a request for each chunk would cost more than holding the files does.
+    let fetch = |columns: Range<usize>| {
+        let fetches =
+            stream::iter(&all.groups).map(|group| group.fetch_some(columns.clone())).buffered(32);
+        block_on(fetches.try_collect::<Vec<_>>())
+    };
+    let mut fetched = if storage.is_local() { Vec::new() } else { fetch(0..layout.columns.len())? };
+    for (index, column) in layout.columns.iter().enumerate() {
+        if storage.is_local() {
+            fetched = fetch(index..index + 1)?;
+        }
+        RAYON.install(|| {
+            let parts = all
+                .groups
+                .par_iter()
+                .zip(&fetched)
+                .map(|(group, bytes)| group.read(index, bytes, true));
+            let mut values = column.nulls(0);
+            parts
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .try_for_each(|part| values.append_owned(part).map(drop))?;
+            values = values.rechunk();
+            encoded.par_iter_mut().zip(&cuts).try_for_each(|(chunks, (start, rows))| {
+                chunks.extend(
+                    layout
+                        .encode_column(column, &values.take(&order.slice(*start as i64, *rows))?)?,
+                );
+                Result::<_>::Ok(())
+            })
+        })?;
+    }
+    cuts.iter().zip(encoded).try_for_each(|((_, rows), chunks)| {
+        writer.append(&all.groups[0].file.partition, *rows, chunks)
+    })
+}
+
+fn chosen_groups(
+    storage: &Storage,
+    table: &Arc<Definition>,
+    layout: &FileLayout,
+    files: Vec<FileRows>,
+) -> impl Iterator<Item = Result<SourceGroup>> + use<> {
+    let fields = layout.columns.iter().map(|column| column.field.clone()).collect();
+    source::groups(storage, table, fields, files).filter_ok(|group| group.chosen.set_bits() > 0)
 }
 
 impl Batch {
@@ -80,6 +145,20 @@ impl Batch {
         Self { rows: self.rows + next.rows, bytes: self.bytes + next.bytes, ..self }
     }
 
+    /// The start and the length of each new row group.
+    fn cuts(&self, options: &FileOptions) -> Vec<(usize, usize)> {
+        // A file is closed between row groups, so several must fit in one.
+        let by_size = self.bytes.div_ceil(options.bytes_per_file.div_ceil(5)) as usize;
+        let count = by_size
+            .max((self.rows + options.row_group_rows / 2) / options.row_group_rows)
+            .clamp(1, self.rows);
+        (0..=count)
+            .map(|cut| cut * self.rows / count)
+            .tuple_windows()
+            .map(|(start, end)| (start, end - start))
+            .collect()
+    }
+
     /// The new row groups, with the rows of each.
     async fn encode(
         self,
@@ -87,16 +166,7 @@ impl Batch {
         options: FileOptions,
     ) -> Result<(Partition, Vec<(usize, Vec<Chunk>)>)> {
         let fetched = try_join_all(self.groups.iter().map(SourceGroup::fetch)).await?;
-        // A file is closed between row groups, so several must fit in one.
-        let by_size = self.bytes.div_ceil(options.bytes_per_file.div_ceil(5)) as usize;
-        let count = by_size
-            .max((self.rows + options.row_group_rows / 2) / options.row_group_rows)
-            .clamp(1, self.rows);
-        let cuts: Vec<_> = (0..=count)
-            .map(|cut| cut * self.rows / count)
-            .tuple_windows()
-            .map(|(start, end)| (start, end - start))
-            .collect();
+        let cuts = self.cuts(&options);
         blocking(move || {
             let columns = layout.map_columns(self.rows, |index, column| {
                 let mut values = column.nulls(0);

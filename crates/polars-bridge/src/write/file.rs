@@ -48,7 +48,8 @@ impl OpenFile {
         }
         let part = PART_BYTES.max((options.bytes_per_file / 5000).min(1 << 30) as usize);
         let upload = BufWriter::with_capacity(files.storage().writer().clone(), path, part);
-        let upload = Some(upload.with_max_concurrency(PARTS_IN_FLIGHT).with_extensions(extensions));
+        let in_flight = if files.storage().is_local() { 2 } else { PARTS_IN_FLIGHT };
+        let upload = Some(upload.with_max_concurrency(in_flight).with_extensions(extensions));
         let stats = layout
             .columns
             .iter()

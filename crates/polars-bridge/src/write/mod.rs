@@ -19,7 +19,7 @@ use std::sync::atomic::AtomicU64;
 use delta_ops::{CommitOptions, LogSource, Report, blocking, transact};
 use polars::prelude::*;
 
-pub(crate) use copy::copy_rows;
+pub(crate) use copy::{copy_in_order, copy_rows};
 pub(crate) use evolve::{Mismatch, evolve};
 pub use options::FileOptions;
 pub(crate) use patch::{Patch, patch_files};

@@ -89,7 +89,11 @@ impl SourceGroup {
     }
 
     pub async fn fetch(&self) -> Result<Fetched> {
-        let columns: Vec<_> = self.file.columns.iter().flatten().collect();
+        self.fetch_some(0..self.file.columns.len()).await
+    }
+
+    pub async fn fetch_some(&self, columns: std::ops::Range<usize>) -> Result<Fetched> {
+        let columns: Vec<_> = self.file.columns[columns].iter().flatten().collect();
         self.file.stored.fetch(&self.file.storage, self.index, &columns).await
     }
 

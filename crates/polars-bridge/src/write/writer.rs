@@ -19,7 +19,7 @@ use crate::types::value_of;
 /// How many partitions are written at once.
 const OPEN_PARTITIONS: usize = 16;
 /// What their rows may hold before the largest is encoded as a short row group.
-const BUFFER_BYTES: usize = 96 << 20;
+const BUFFER_BYTES: usize = 64 << 20;
 const ROW_GROUP_BYTES: usize = 64 << 20;
 const BUCKETS: usize = 64;
 /// What the rows of the other partitions may hold before they go to disk.
@@ -239,7 +239,10 @@ impl Stream {
             0 => self.buffer = rows,
             _ => drop(self.buffer.vstack_mut_owned(rows)?),
         }
-        while self.buffer.height() > 0 && self.buffer.height() >= self.next_group_rows(output) {
+        // A row group that is nearly full ends with its batch, which spares copying both together.
+        while self.buffer.height() > 0
+            && 4 * self.buffer.height() >= self.next_group_rows(output).saturating_mul(3)
+        {
             self.encode_group(output)?;
         }
         Ok(())
