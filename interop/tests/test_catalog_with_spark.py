@@ -17,6 +17,13 @@ def test_spark_reads_and_adds_to_our_table(schema, spark, kind):
     assert rows(schema.ucp.scan(table)) == rows(together(ours, numbered([3], "spark")))
 
 
+def test_spark_makes_the_first_commit(schema, spark):
+    """On disk, Spark expects whoever created the table to have made a folder for staged commits."""
+    table = schema.create("orders", "MANAGED")
+    spark.run(f"INSERT INTO {table} VALUES (1, 'a')")
+    assert rows(schema.ucp.scan(table)) == rows(numbered([1]))
+
+
 def test_we_read_and_add_to_sparks_table(schema, spark, catalog, kind):
     """Spark gives a managed table all that the server suggests: column mapping, row tracking."""
     table = f"{schema.name}.orders"

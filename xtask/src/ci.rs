@@ -16,8 +16,10 @@ pub fn run(project: &Project) -> Result<()> {
     check_layers(project)?;
     check_python(project)?;
     project.cargo("clippy --workspace --all-targets -- -D warnings").run()?;
+    check_client_features(project)?;
     project.cargo("run --example quickstart").run()?;
-    project.cargo("test --workspace").run()?;
+    // uc-client's store tests need every cloud.
+    project.cargo("test --workspace --all-features").run()?;
     score_conformance(project)?;
     interop::test(project, &[])
 }
@@ -39,6 +41,15 @@ fn crates_of<'a>(tree: &'a str, families: &[&str]) -> Vec<&'a str> {
         .collect()
 }
 
+/// The workspace turns them all on, which would hide one that leans on another.
+fn check_client_features(project: &Project) -> Result<()> {
+    for features in ["", "store", "aws", "azure", "gcp"] {
+        let clippy = project.cargo("clippy --package uc-client --no-default-features");
+        clippy.args(["--features", features, "--", "-D", "warnings"]).run()?;
+    }
+    Ok(())
+}
+
 fn check_python(project: &Project) -> Result<()> {
     for check in ["ruff check", "ruff format --check", "mypy"] {
         tools::python(project)?.arg("-m").args(check.split(' ')).run()?;
@@ -54,7 +65,7 @@ fn score_conformance(project: &Project) -> Result<()> {
         eprintln!("SKIPPED the conformance corpus: there is no {}", scorer.display());
         return Ok(());
     }
-    let score = tools::python(project)?.arg(scorer).args(["cli", "--no-changes"]);
+    let score = tools::python(project)?.arg(scorer).arg("cli");
     Ok(score.env("UCP", interop::ucp(project)?).run()?)
 }
 
