@@ -58,7 +58,7 @@ fn a_conflict_is_final_when_the_reruns_are_spent() {
     table.append("1; 2");
     let (ours, spy) = table.spied();
     let rival = table.delete(sql("id = 1"));
-    spy.before_commit(|| drop(ok(rival.execute())));
+    spy.before_commit(rival.execute());
     let delete = ours.delete(sql("id = 2")).reruns(0, Duration::ZERO);
     fails(delete.execute(), ErrorKind::Conflict, "version 2 (DELETE)");
     table.assert_holds("2");

@@ -6,7 +6,7 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::{Just, Strategy, any, prop_oneof};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use uc_facade::polars::prelude::*;
-use uc_facade::{Clause, Mode, source, target};
+use uc_facade::{Clause, Mode, Report, source, target};
 use uc_tests::scratch::*;
 
 const COLUMNS: &str = "id int, p string, v int";
@@ -268,8 +268,14 @@ impl Model {
             Step::SetVectors(on) => {
                 ok(table.alter().set_property(VECTORS.0, on.to_string()).execute())
             }
-            Step::Checkpoint => return drop(ok(table.checkpoint())),
-            Step::Vacuum { full } => return self.vacuum(*full),
+            Step::Checkpoint => {
+                ok(table.checkpoint());
+                Report::default()
+            }
+            Step::Vacuum { full } => {
+                self.vacuum(*full);
+                Report::default()
+            }
         };
     }
 

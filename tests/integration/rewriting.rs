@@ -8,10 +8,10 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use serde_json::json;
 use uc_facade::polars::prelude::*;
-use uc_facade::{FileOptions, Table};
+use uc_facade::{FileOptions, Report, Table};
 use uc_tests::scratch::*;
 
-type Rewrite = (fn(&Table), fn(LazyFrame) -> LazyFrame);
+type Rewrite = (fn(&Table) -> Report, fn(LazyFrame) -> LazyFrame);
 
 fn renumbered(rows: LazyFrame) -> LazyFrame {
     rows.with_column(sql("CASE WHEN id = 2 THEN id * 10 ELSE id END").alias("id"))
@@ -19,18 +19,18 @@ fn renumbered(rows: LazyFrame) -> LazyFrame {
 
 /// Each operation, and what it does to the rows.
 const REWRITES: [Rewrite; 6] = [
-    (|table| drop(ok(table.delete(sql("id = 2")).execute())), |rows| rows.filter(sql("id <> 2"))),
-    (|table| drop(ok(table.update([("id", lit(20))]).filter(sql("id = 2")).execute())), renumbered),
+    (|table| ok(table.delete(sql("id = 2")).execute()), |rows| rows.filter(sql("id <> 2"))),
+    (|table| ok(table.update([("id", lit(20))]).filter(sql("id = 2")).execute()), renumbered),
     (
         |table| {
             let clause = uc_facade::Clause::matched_update([("id", lit(20))]);
-            ok(table.merge(frame("id int", "2"), ["id"]).when(clause).execute());
+            ok(table.merge(frame("id int", "2"), ["id"]).when(clause).execute())
         },
         renumbered,
     ),
-    (|table| assert!(ok(table.optimize().execute()).committed), |rows| rows),
-    (|table| assert!(ok(table.optimize().z_order(["id"]).execute()).committed), |rows| rows),
-    (|table| drop(ok(table.optimize().purge(true).execute())), |rows| rows),
+    (|table| ok(table.optimize().execute()), |rows| rows),
+    (|table| ok(table.optimize().z_order(["id"]).execute()), |rows| rows),
+    (|table| ok(table.optimize().purge(true).execute()), |rows| rows),
 ];
 
 fn assert_rewrites_keep_values(columns: &str, properties: Properties, fill: impl Fn(&Scratch)) {
@@ -39,7 +39,9 @@ fn assert_rewrites_keep_values(columns: &str, properties: Properties, fill: impl
             fill(&table);
             let sorted = |rows: LazyFrame| collect(rows.sort(["id"], Default::default()));
             let expected = sorted(effect(table.lazy()));
-            rewrite(&table);
+            let report = rewrite(&table);
+            // Only a purge may find nothing to do.
+            assert!(report.committed || index == REWRITES.len() - 1);
             let found = sorted(ok(table.reopen().scan().execute()).frame);
             assert!(found.equals_missing(&expected), "rewrite {index}: {found} is not {expected}");
         }

@@ -213,7 +213,7 @@ fn an_input_is_evaluated_once_across_reruns() {
         let rows = numbers(2).lazy().select([col("id").map(count, |_, field| Ok(field.clone()))]);
         let (ours, spy) = table.spied();
         let rival = table.alter().comment("changed");
-        spy.before_commit(|| drop(ok(rival.execute())));
+        spy.before_commit(rival.execute());
         let report = match merges {
             true => ok(ours.merge(rows, ["id"]).execute()),
             false => ok(ours.sink(rows).execute()),

@@ -135,7 +135,7 @@ fn a_write_survives_a_vacuum_that_takes_its_files() {
     let table = Scratch::new("id int");
     let (ours, spy) = table.spied();
     let rival = table.vacuum().full(true).retain_hours(0).check_retention(false);
-    spy.before_commit(|| drop(ok(rival.execute())));
+    spy.before_commit(rival.execute());
     match uc_facade::block_on(ours.sink(table.frame("1")).execute()) {
         Ok(_) => table.assert_holds("1"),
         Err(_) => table.assert_holds(""),

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use object_store::path::Path;
 use object_store::{
@@ -16,7 +17,7 @@ use object_store::{
 #[derive(Default)]
 pub struct Spy {
     reads: Mutex<Vec<String>>,
-    rival: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+    rival: Mutex<Option<BoxFuture<'static, ()>>>,
     lose_reply: AtomicBool,
 }
 
@@ -35,8 +36,11 @@ impl Spy {
     }
 
     /// Runs `rival` when the next commit has been planned and is about to be stored.
-    pub fn before_commit(&self, rival: impl FnOnce() + Send + 'static) {
-        *self.rival.lock().unwrap() = Some(Box::new(rival));
+    pub fn before_commit<T>(
+        &self,
+        rival: impl Future<Output = uc_facade::Result<T>> + Send + 'static,
+    ) {
+        *self.rival.lock().unwrap() = Some(Box::pin(async { drop(rival.await.unwrap()) }));
     }
 
     /// Stores the next commit, and then reports a time-out.
@@ -70,7 +74,7 @@ impl ObjectStore for Watched {
         }
         let rival = self.spy.rival.lock().unwrap().take();
         if let Some(rival) = rival {
-            tokio::task::spawn_blocking(rival).await.unwrap();
+            rival.await;
         }
         let stored = self.store.put_opts(to, body, how).await?;
         match self.spy.lose_reply.swap(false, Ordering::SeqCst) {

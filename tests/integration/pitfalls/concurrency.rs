@@ -14,7 +14,7 @@ fn merges_on_different_partitions_both_commit() {
         table.append("1,a,0; 2,a,0; 1,b,0; 2,b,0");
         let (ours, spy) = table.spied();
         let rival = table.merge(table.frame("1,a,1"), ["id"]).and(sql("t.p = 'a'"));
-        spy.before_commit(|| drop(ok(rival.execute())));
+        spy.before_commit(rival.execute());
         let merge = ours.merge(table.frame("1,b,2"), ["id"]).and(sql("t.p = 'b'"));
         assert_eq!(ok(merge.reruns(0, Duration::ZERO).execute()).version, 3);
         table.assert_holds("1,a,1; 2,a,0; 1,b,2; 2,b,0");
@@ -26,7 +26,7 @@ fn two_upserts_insert_one_row() {
     for table in Scratch::both("id int, v string", &[], &[]) {
         let (ours, spy) = table.spied();
         let rival = table.merge(table.frame("7,first"), ["id"]);
-        spy.before_commit(|| drop(ok(rival.execute())));
+        spy.before_commit(rival.execute());
         assert_eq!(ok(ours.merge(table.frame("7,second"), ["id"]).execute()).rows_updated, 1);
         table.assert_holds("7,second");
     }
@@ -39,7 +39,7 @@ fn optimize_does_not_undo_a_delete() {
         table.append("3");
         let (ours, spy) = table.spied();
         let rival = table.delete(sql("id = 2"));
-        spy.before_commit(|| drop(ok(rival.execute())));
+        spy.before_commit(rival.execute());
         assert_eq!(ok(ours.optimize().execute()).version, 4);
         table.assert_holds("1; 3");
     }
@@ -69,7 +69,7 @@ fn an_append_that_races_a_check_is_checked() {
     let table = Scratch::new("x int");
     let (ours, spy) = table.spied();
     let rival = table.alter().add_check("positive", "x > 0");
-    spy.before_commit(|| drop(ok(rival.execute())));
+    spy.before_commit(rival.execute());
     fails(ours.sink(table.frame("-1")).execute(), Violation, "positive");
     table.assert_holds("");
 }
@@ -79,7 +79,7 @@ fn a_check_that_races_an_append_sees_its_rows() {
     let table = Scratch::new("x int");
     let (ours, spy) = table.spied();
     let rival = table.write("-1");
-    spy.before_commit(|| drop(ok(rival.execute())));
+    spy.before_commit(rival.execute());
     fails(ours.alter().add_check("positive", "x > 0").execute(), Violation, "x = -1");
 }
 
@@ -88,7 +88,7 @@ fn an_append_that_races_for_identities_is_numbered_again() {
     let table = Scratch::new("id bigint generated always as identity, v string");
     let (ours, spy) = table.spied();
     let rival = table.sink(frame("v string", "first"));
-    spy.before_commit(|| drop(ok(rival.execute())));
+    spy.before_commit(rival.execute());
     ok(ours.sink(frame("v string", "second")).execute());
     table.assert_holds("1,first; 2,second");
 }

@@ -9,6 +9,8 @@ use crate::query::{column, evaluate};
 use crate::scan::{prune, prune_by_keys};
 use crate::types::conform;
 
+type Files = Vec<Arc<DataFile>>;
+
 /// One equality between the two sides, which have been given one type.
 #[derive(Debug, Clone)]
 pub(super) struct Key {
@@ -75,7 +77,7 @@ impl Condition {
     pub fn file_filter(
         &self,
         table: &Arc<Definition>,
-    ) -> Result<impl Fn(&[Arc<DataFile>]) -> Result<Vec<Arc<DataFile>>> + Send + Sync + use<>> {
+    ) -> Result<impl Fn(&[Arc<DataFile>]) -> Result<Files> + Send + Sync + use<>> {
         let mut sorted = Vec::new();
         for key in &self.keys {
             if let Some(name) = key.column().filter(|_| !key.values.dtype().is_nested()) {
