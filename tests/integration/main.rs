@@ -5,6 +5,7 @@ mod catalog;
 mod changing_rows;
 mod many_writers;
 mod model;
+mod monitor;
 mod pitfalls;
 mod polars_types;
 mod rewriting;

@@ -11,3 +11,6 @@ mod writing {}
 
 #[doc = include_str!("../../docs/connecting.md")]
 mod connecting {}
+
+#[doc = include_str!("../../docs/monitoring.md")]
+mod monitoring {}
