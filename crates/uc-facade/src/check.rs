@@ -127,7 +127,7 @@ impl ConnectionCheck {
         // The connection may remember a store, and so not ask again.
         let log = catalog.open(&entry).await.map_err(|error| blame(Step::Vending, error))?;
         report.pass(Step::Vending, format!("it gives access to the files of {}", entry.name));
-        try_storage(&log, report).await
+        try_storage(&log, report).await.map_err(with_remedy_for_vended_storage)
     }
 
     async fn find_table(&self, catalog: &dyn Catalog) -> Result<Option<TableEntry>> {
@@ -163,6 +163,18 @@ async fn try_storage(log: &Log, report: &mut CheckReport) -> Tried {
     })?;
     report.pass(Step::Storage, format!("read version {} at {}", snapshot.version(), log.storage()));
     Ok(())
+}
+
+/// The storage's own errors send the user to credentials that, here, are not theirs to set.
+fn with_remedy_for_vended_storage((step, error): (Step, Error)) -> (Step, Error) {
+    if step != Step::Storage || !matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unavailable) {
+        return (step, error);
+    }
+    let message = format!(
+        "{error}. The catalog gave credentials, so check that the storage's firewall admits this machine, \
+         that the `region` and `endpoint` options are right, and that the catalog's storage credential covers the location"
+    );
+    (step, Error::new(error.kind(), message).caused_by(error))
 }
 
 /// The step that is at fault for an error that was met during `step`.

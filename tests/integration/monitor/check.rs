@@ -94,7 +94,7 @@ async fn each_later_step_is_told_apart() {
 
     fake.bucket.traffic.inject("GET", usize::MAX, Fault::status(403));
     let report = check(ADMIN).execute().await;
-    assert_fails(&report, Step::Storage, "passed passed passed passed failed", "403");
+    assert_fails(&report, Step::Storage, "passed passed passed passed failed", "firewall");
 }
 
 #[test]

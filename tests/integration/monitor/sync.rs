@@ -188,6 +188,8 @@ async fn storage_that_refuses_one_table_does_not_stop_the_rest() {
     for (request, status, reason) in [
         ("list-type main.sales.b", 403, "denied"),
         ("list-type main.sales.b", 404, "missing"),
+        ("list-type main.sales.b", 400, "other"),
+        ("list-type main.sales.b", 301, "other"),
         ("main.sales.b checkpoint.parquet", 403, "denied"),
     ] {
         fake.bucket.traffic.reset();

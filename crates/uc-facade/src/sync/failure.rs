@@ -27,11 +27,17 @@ pub(super) fn lasting_reason(error: &Error) -> Option<&'static str> {
 
 /// object_store gives a refused listing no kind, and shows its HTTP status only as text.
 fn storage_refusal(error: &Error) -> Option<&'static str> {
-    let status = error.message().split_once("status code: ").and_then(|(_, rest)| rest.get(..3));
+    let text = error.message();
+    let status = text.split_once("status code: ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
     match (status, cause::<io::Error>(error).map(io::Error::kind)) {
-        (Some("401" | "403"), _) | (_, Some(io::ErrorKind::PermissionDenied)) => Some("denied"),
-        (Some("404"), _) | (_, Some(io::ErrorKind::NotADirectory)) => Some("missing"),
-        _ => None,
+        // S3 gives these the status of a bad request.
+        _ if text.contains("RequestTimeout") || text.contains("ExpiredToken") => None,
+        (Some(408 | 429), _) => None,
+        (Some(401 | 403), _) | (_, Some(io::ErrorKind::PermissionDenied)) => Some("denied"),
+        (Some(404), _) | (_, Some(io::ErrorKind::NotADirectory)) => Some("missing"),
+        (Some(400..500), _) => Some("other"),
+        // The bucket is in another region.
+        _ => text.contains("redirect without LOCATION").then_some("other"),
     }
 }
 

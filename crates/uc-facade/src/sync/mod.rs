@@ -77,7 +77,7 @@ impl SchemaSync {
         self
     }
 
-    /// How many tables' logs are read, and so held in memory, at once (64). From 1 to 128.
+    /// How many tables' logs are read at once (64), from 1 to 128. Fewer take less memory.
     pub fn concurrency(mut self, tables: usize) -> Self {
         // Each load takes two of the runtime's 512 blocking threads, and none can end without both.
         self.concurrency = tables.clamp(1, 128);
