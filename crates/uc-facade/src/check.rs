@@ -167,7 +167,8 @@ async fn try_storage(log: &Log, report: &mut CheckReport) -> Tried {
 
 /// The storage's own errors send the user to credentials that, here, are not theirs to set.
 fn with_remedy_for_vended_storage((step, error): (Step, Error)) -> (Step, Error) {
-    if step != Step::Storage || !matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unavailable) {
+    if step != Step::Storage || !matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unavailable)
+    {
         return (step, error);
     }
     let message = format!(

@@ -126,6 +126,33 @@ fn maps_voids_and_the_ends_of_each_range() {
 }
 
 #[test]
+fn polars_types_that_delta_lacks() {
+    let rows = df!("word" => [Some("b"), Some("aa"), None], "n" => [Some(1_000_000_000i64), Some(0), None]);
+    let rows = rows.unwrap().lazy().select([
+        col("word").cast(DataType::from_categories(Categories::global())),
+        col("n").cast(DataType::Duration(TimeUnit::Nanoseconds)).alias("duration"),
+        col("n").cast(DataType::Time).alias("time"),
+    ]);
+    assert_eq!(
+        statistics(&ok(Profile::of(rows).execute()), "count distinct min max max_length"),
+        ["2,2,aa,b,2", "2,2,0ns,1s,null", "2,2,00:00:00,00:00:01,null"]
+    );
+}
+
+#[test]
+fn a_missing_file_fails_the_profile() {
+    let table = Scratch::new("n int");
+    table.append("1");
+    table.append("2");
+    let file = table
+        .stored()
+        .into_iter()
+        .find(|path| path.extension().is_some_and(|end| end == "parquet"));
+    std::fs::remove_file(file.unwrap()).unwrap();
+    fails(table.profile().execute(), ErrorKind::Damaged, "is missing");
+}
+
+#[test]
 fn nan_and_infinities_are_counted_and_kept_out_of_the_mean() {
     const NAMES: &str = "count non_finite distinct min max mean std";
     let profile =
