@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyspark
@@ -59,6 +60,16 @@ class Spark:
     def changes(self, table: str | Path, first_version: int) -> pa.Table:
         reader = self.session.read.option("readChangeFeed", "true")
         return reader.option("startingVersion", first_version).table(sql_name(table)).toArrow()
+
+    def checksum_holds(self, table: Path) -> bool:
+        """Whether the version that Spark last saw has a checksum file, and it agrees with the log."""
+        jvm: Any = self.session._jvm
+        log = jvm.org.apache.spark.sql.delta.DeltaLog.forTable(
+            self.session._jsparkSession, str(table)
+        )
+        snapshot = log.unsafeVolatileSnapshot()
+        no_context = jvm.PythonUtils.toScalaMap({})
+        return bool(snapshot.checksumOpt().isDefined() and snapshot.validateChecksum(no_context))
 
     def attach(self, catalog: Catalog, name: str) -> None:
         """Make the tables of the catalog `name` known under their three-part names."""

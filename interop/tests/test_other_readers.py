@@ -1,5 +1,7 @@
 """deltalake, DuckDB and Spark read what we write."""
 
+from datetime import datetime
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -20,6 +22,20 @@ def test_statistics_hide_no_row(ucp, table, read):
         ucp.write(table, ALL_TYPES.slice(row, 1))
     for condition, id_ in BOUND_FILTERS.items():
         assert read(table, condition)["id"].to_pylist() == [id_], condition
+
+
+def test_dates_before_the_gregorian_calendar(ucp, table, read):
+    moments = [datetime(1, 1, 2), datetime(1582, 10, 10, 12), datetime(9999, 12, 30, 23, 59)]
+    ancient = pa.table(
+        {
+            "dt": [moment.date() for moment in moments],
+            "ts": pa.array(moments, pa.timestamp("us", "UTC")),
+            "ntz": moments,
+        }
+    )
+    ucp.write(table, ancient)
+    assert rows(read(table)) == rows(ancient)
+    assert rows(read(table, "dt < DATE '1000-01-01'")) == rows(ancient[:1])
 
 
 @pytest.mark.parametrize("type_", ODD_PARTITIONS)

@@ -3,6 +3,7 @@
 from harness.rows import rows
 from harness.spark import sql_name
 from samples import ALL_TYPES, ODD_PARTITIONS, together
+from shapes import every_shape
 
 
 def create_from(spark, table, file, select="*", clause=""):
@@ -18,6 +19,14 @@ def test_every_type_and_maps(ucp, spark, table):
 
     ucp.write(table, ucp.scan(table))
     assert rows(spark.read(table)) == rows(together(theirs, theirs))
+
+
+def test_every_shape(ucp, spark, table):
+    shapes = every_shape()
+    create_from(spark, table, ucp.file(shapes))
+    ucp.run("update", table, "--set", "id=id")
+    for read in (ucp.scan(table, "--version", 0), spark.read(table)):
+        assert read.cast(shapes.schema).sort_by("id").equals(shapes)
 
 
 def test_odd_partition_values(ucp, spark, table):

@@ -58,6 +58,7 @@ TWINS = {
         "not matched by source and t.x > 70 then update set x = 0",
     ),
     "merge-insert-only": merge("not matched then insert *"),
+    "restore": Twin("RESTORE {table} TO VERSION AS OF 1", ["restore", "--version=1"]),
     "overwrite": Twin(
         "INSERT OVERWRITE {table} SELECT * FROM {source}", ["write", "--mode=overwrite"]
     ),
@@ -112,7 +113,7 @@ def test_same_rows_and_feed(ucp, spark, original, tmp_path, twin):
         read_by_us = ucp.rows("changes", table, "--from-version", version)
         assert untimed(read_by_us) == untimed(feed), table.name
 
-    if verb != "write":
+    if verb in ("delete", "update", "merge"):
         assert last_commit_has_vectors(ours) == last_commit_has_vectors(theirs)
         changes = Counter(feed["_change_type"].to_pylist())
         counts = [report.get(f"rows_{did}", 0) for did in ("deleted", "updated", "inserted")]

@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from harness.delta_log import drop_commits_before_checkpoint, last_commit_has_vectors
 from harness.rows import rows
+from harness.spark import sql_name
 from samples import numbered, together
 
 VECTORS = "--property=delta.enableDeletionVectors=true"
@@ -20,6 +21,13 @@ def test_vectors_pile_up_and_survive_a_checkpoint(ucp, table, read):
     ucp.run("checkpoint", table)
     assert drop_commits_before_checkpoint(table) == 2
     assert rows(read(table)) == rows(expected)
+
+
+def test_spark_does_not_answer_from_the_bounds_of_hidden_rows(ucp, spark, table):
+    ucp.write(table, numbered(range(10)), VECTORS)
+    ucp.run("delete", table, "--where", "id IN (0, 9)")
+    summary = spark.session.sql(f"SELECT min(id), max(id), count(*) FROM {sql_name(table)}")
+    assert tuple(summary.first()) == (1, 8, 8)
 
 
 def test_sparse_dense_and_unbroken_stretches(ucp, table, read):
