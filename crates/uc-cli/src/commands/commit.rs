@@ -6,7 +6,7 @@ use itertools::Itertools;
 use uc_facade::{Address, Report};
 
 use crate::Context;
-use crate::output::{counted, size};
+use crate::output::{counted, label, size};
 
 #[derive(Args)]
 pub struct CommitFlags {
@@ -33,7 +33,7 @@ pub(super) use with_commit_flags;
 
 /// Prints what a commit did.
 pub fn print(context: &Context, table: &Address, report: &Report) -> Result<()> {
-    let version = report.version;
+    let (table, version) = (label(table), report.version);
     if !report.committed {
         return context
             .report(report, format!("{table}: nothing to do; still at version {version}"));

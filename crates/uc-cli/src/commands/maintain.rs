@@ -10,7 +10,7 @@ use uc_facade::{Address, sql};
 use super::read::at;
 use super::{WithEach, commit};
 use crate::Context;
-use crate::output::{Progress, counted, printable, size, spin};
+use crate::output::{Progress, counted, label, printable, size, spin};
 use crate::parse::{self, time::timestamp};
 
 /// Put a table back as it was, in a new commit
@@ -114,7 +114,7 @@ impl Vacuum {
         let text = format!(
             "{}{}: {} {} ({}){}",
             listed.map(|file| printable(file) + "\n").join(""),
-            self.table,
+            label(&self.table),
             if report.dry_run { "would delete" } else { "deleted" },
             counted(report.files_deleted, "file"),
             size(report.bytes_deleted),
@@ -137,7 +137,7 @@ impl Checkpoint {
         let report = spin("checkpointing", context.table(&self.table)?.checkpoint())?;
         let text = format!(
             "{}: version {} {}, {} removed",
-            self.table,
+            label(&self.table),
             report.version,
             if report.written { "checkpointed" } else { "had a checkpoint" },
             counted(report.log_files_deleted, "expired log file"),

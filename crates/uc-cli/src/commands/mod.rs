@@ -6,6 +6,7 @@ mod change;
 mod commit;
 mod create;
 mod maintain;
+mod monitor;
 mod read;
 mod sql;
 mod write;
@@ -36,6 +37,9 @@ pub enum Command {
     Vacuum(maintain::Vacuum),
     Checkpoint(maintain::Checkpoint),
     Alter(alter::Alter),
+    Check(monitor::Check),
+    Sync(monitor::Sync),
+    Profile(monitor::Profile),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(ucp completions bash)")]
     Completions {
@@ -64,6 +68,9 @@ impl Command {
             Self::Vacuum(command) => command.run(context),
             Self::Checkpoint(command) => command.run(context),
             Self::Alter(command) => command.run(context),
+            Self::Check(command) => command.run(context),
+            Self::Sync(command) => command.run(context),
+            Self::Profile(command) => command.run(context),
             Self::Completions { shell } => {
                 // The generator panics if its writer fails, as a closed pipe does.
                 let mut script = Vec::new();

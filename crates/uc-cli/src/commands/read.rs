@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use clap::{ArgGroup, Args};
 use uc_facade::delta_ops::{nearest, same_name};
 use uc_facade::polars::prelude::*;
-use uc_facade::{Address, At, Table, block_on, sql};
+use uc_facade::{Address, At, Scanned, Table, block_on, sql};
 
 use super::WithEach;
 use crate::Context;
@@ -23,7 +23,7 @@ pub struct Selection {
     timestamp: Option<DateTime<Utc>>,
     /// Keep these columns, in this order
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = parse::column)]
-    columns: Option<Vec<String>>,
+    pub columns: Option<Vec<String>>,
     /// Keep the rows where this is true
     #[arg(long = "where", value_name = "SQL", value_parser = sql, allow_hyphen_values = true)]
     filter: Option<Expr>,
@@ -39,7 +39,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn frame(self, table: &Table) -> Result<LazyFrame> {
+    pub fn scan(self, table: &Table) -> Result<Scanned> {
         if let Some(version) = self.since_version {
             return self.increment(table, version);
         }
@@ -50,27 +50,29 @@ impl Selection {
             .with_each(self.filter, uc_facade::Scan::filter)
             .with_each(self.columns, uc_facade::Scan::columns)
             .with_each(self.limit, uc_facade::Scan::limit);
-        Ok(spin("reading the log", scan.execute())?.frame)
+        Ok(spin("reading the log", scan.execute())?)
     }
 
-    fn increment(self, table: &Table, version: u64) -> Result<LazyFrame> {
+    fn increment(self, table: &Table, version: u64) -> Result<Scanned> {
         let scan = table
             .scan_since(version)
             .accept_rewritten(self.accept_rewritten)
             .with_each(self.filter, uc_facade::IncrementalScan::filter);
-        let mut frame = spin("reading the log", scan.execute())?.frame;
-        if let Some(names) = self.columns {
-            let schema = frame.collect_schema()?;
-            let column = |name: &String| match schema.iter_names().find(|n| same_name(n, name)) {
-                Some(found) => Ok(Expr::Column(found.clone())),
-                None => {
-                    let hint = nearest(name, schema.iter_names());
-                    anyhow::bail!("{}: there is no column {name:?}{hint}", table.name())
-                }
-            };
-            frame = frame.select(names.iter().map(column).collect::<Result<Vec<_>>>()?);
-        }
-        Ok(frame.with_each(self.limit, LazyFrame::limit))
+        let mut scanned = spin("reading the log", scan.execute())?;
+        let schema = scanned.frame.collect_schema()?;
+        let column = |name: &String| match schema.iter_names().find(|n| same_name(n, name)) {
+            Some(found) => Ok(Expr::Column(found.clone())),
+            None => {
+                let hint = nearest(name, schema.iter_names());
+                anyhow::bail!("{}: there is no column {name:?}{hint}", table.name())
+            }
+        };
+        let columns =
+            self.columns.map(|names| names.iter().map(column).collect::<Result<Vec<_>>>());
+        scanned.frame = (scanned.frame)
+            .with_each(columns.transpose()?, LazyFrame::select)
+            .with_each(self.limit, LazyFrame::limit);
+        Ok(scanned)
     }
 }
 
@@ -91,7 +93,7 @@ pub struct Scan {
 impl Scan {
     pub fn run(self, context: &Context) -> Result<()> {
         let destination = self.output.destination(context)?;
-        destination.write(self.selection.frame(&context.table(&self.table)?)?)
+        destination.write(self.selection.scan(&context.table(&self.table)?)?.frame)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Columns that a text format cannot hold, as text.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde_json::value::RawValue;
 use uc_facade::polars::prelude::*;
 
 /// Rewrites each column of `rows`.
@@ -43,6 +44,12 @@ pub fn for_cells(values: &Series) -> PolarsResult<Series> {
     let cells = lines.lines().map(|line| line.strip_prefix("{\"v\":")?.strip_suffix('}'));
     let cells = cells.map(|cell| cell.filter(|&json| json != "null"));
     Ok(cells.collect::<StringChunked>().into_series())
+}
+
+/// Each row as a JSON object, for a report.
+pub fn json_rows(rows: &DataFrame) -> anyhow::Result<Vec<Box<RawValue>>> {
+    let lines = json_lines(map_columns(rows, for_json)?)?;
+    Ok(serde_json::Deserializer::from_slice(&lines).into_iter().collect::<Result<_, _>>()?)
 }
 
 /// The rows as JSON Lines.

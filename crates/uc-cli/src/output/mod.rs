@@ -7,6 +7,7 @@ mod scratch;
 mod terminal;
 mod text;
 
+pub use flat::json_rows;
 pub use progress::{Progress, log_to_stderr, spin};
-pub use rows::Output;
-pub use text::{aligned, counted, printable, printable_json, printable_lines, size};
+pub use rows::{Destination, Output};
+pub use text::{aligned, counted, label, printable, printable_json, printable_lines, size};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use indicatif::{HumanCount, ProgressBar};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
-use uc_facade::block_on;
+use uc_facade::{block_on, polars};
 
 use super::printable_lines;
 
@@ -101,6 +101,8 @@ pub fn log_to_stderr(verbose: u8) {
     };
     let ours = Targets::new().with_targets(OUR_CRATES.map(|name| (name, level)));
     tracing_subscriber::registry().with(lines.with_filter(ours)).init();
+    // Polars' warnings are for programmers, and name functions that a query cannot call.
+    polars::error::set_warning_function(|message, _| tracing::debug!("Polars: {message}"));
 }
 
 /// Takes one whole event at a time.

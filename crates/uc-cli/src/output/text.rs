@@ -3,6 +3,7 @@
 use console::{Alignment, measure_text_width, pad_str};
 use indicatif::HumanBytes;
 use itertools::Itertools;
+use uc_facade::Address;
 
 /// Whether a terminal would act on the character, or reorder the text around it.
 fn is_control(c: char) -> bool {
@@ -47,6 +48,18 @@ pub fn aligned<const N: usize>(lines: impl IntoIterator<Item = [String; N]>) -> 
         padded.join("  ").trim_end().to_owned()
     };
     lines.iter().map(line).join("\n")
+}
+
+/// A table as a report names it: a folder on this machine by its path.
+pub fn label(table: &Address) -> String {
+    let folder = match table {
+        Address::Location(url) if url.scheme() == "file" => url.to_file_path().ok(),
+        _ => None,
+    };
+    folder.map_or_else(
+        || table.to_string(),
+        |folder| folder.components().as_path().display().to_string(),
+    )
 }
 
 /// `1 row`, `2 rows`.

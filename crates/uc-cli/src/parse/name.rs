@@ -34,7 +34,7 @@ impl std::fmt::Display for Name {
         match self {
             Self::Catalog(name) => name.fmt(f),
             Self::Schema(name) => name.fmt(f),
-            Self::Table(address) => address.fmt(f),
+            Self::Table(address) => crate::output::label(address).fmt(f),
         }
     }
 }

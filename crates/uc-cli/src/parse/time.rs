@@ -2,7 +2,9 @@
 
 use anyhow::{Result, bail};
 use chrono::format::{Parsed, StrftimeItems, parse, parse_and_remainder};
-use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+use chrono::{
+    DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike, Utc,
+};
 use clap::ValueEnum;
 
 /// Which comes first in a date such as 01/02/2024.
@@ -40,7 +42,13 @@ pub struct Moment {
 impl Moment {
     /// Reads a date whose year comes first or whose month is a word.
     pub fn plain(text: &str) -> Option<Self> {
-        Self::read(text, PLAIN_DATES)
+        // Most dates are ISO's, which chrono reads much faster without a format.
+        match text.parse() {
+            Ok(date) if text.len() == "2024-03-01".len() => {
+                Some(Self { date, time: None, offset: None })
+            }
+            _ => Self::read(text, PLAIN_DATES),
+        }
     }
 
     /// Reads a date of three numbers that ends with the year.
@@ -56,6 +64,12 @@ impl Moment {
     /// The instant, in UTC if no zone was written.
     pub fn instant(self) -> DateTime<Utc> {
         self.offset.map_or(self.local(), |offset| self.local() - offset).and_utc()
+    }
+
+    /// Whether a Delta timestamp can hold it: it is no leap second, and has no nanoseconds.
+    pub fn fits_micros(&self) -> bool {
+        let nanos = self.local().nanosecond();
+        nanos < 1_000_000_000 && nanos.is_multiple_of(1000)
     }
 
     fn read(text: &str, formats: &[&str]) -> Option<Self> {

@@ -1,0 +1,132 @@
+//! Giving a literal the type of the column that it is compared with.
+
+use std::ops::ControlFlow;
+
+use itertools::Itertools;
+use sqlparser::ast::{
+    BinaryOperator as Op, Expr as Sql, Query, Select, SelectItem, UnaryOperator, Value, Visit,
+    Visitor, visit_expressions_mut,
+};
+use sqlparser::dialect::GenericDialect;
+use sqlparser::parser::Parser;
+use uc_facade::polars::prelude::DataType;
+
+use super::joined;
+use super::tables::Source;
+use crate::parse::time::Moment;
+
+/// Rewrites the comparisons of some types of column with literals into forms that Polars reads
+/// exactly. It would refuse a time with a zone, and take a decimal through a double.
+pub fn fit(query: &mut Query, sources: &[Source], is_fitted: fn(&DataType) -> bool) {
+    let mut aliases = Aliases::default();
+    let _ = Visit::visit(query, &mut aliases);
+    let type_of = |expr: &Sql| {
+        let name = match expr {
+            Sql::Identifier(name) => &name.value,
+            Sql::CompoundIdentifier(parts) if parts.len() == 2 => {
+                let is_struct =
+                    sources.iter().any(|source| source.schema.contains(&parts[0].value));
+                (!is_struct).then_some(&parts[1].value)?
+            }
+            _ => return None,
+        };
+        let types = sources.iter().filter_map(|source| source.schema.get(name));
+        types
+            .dedup()
+            .exactly_one()
+            .ok()
+            .filter(|dtype| is_fitted(dtype) && !aliases.0.contains(name))
+    };
+    let _ = visit_expressions_mut(query, |expr| {
+        if let Some(fitted) = comparison(expr, type_of) {
+            *expr = fitted;
+        }
+        ControlFlow::<()>::Continue(())
+    });
+}
+
+/// The names that a query gives to values of its own, whose types are not the tables'.
+#[derive(Default)]
+struct Aliases(Vec<String>);
+
+impl Visitor for Aliases {
+    type Break = ();
+
+    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<()> {
+        for item in &select.projection {
+            if let SelectItem::ExprWithAlias { alias, .. } = item {
+                self.0.push(alias.value.clone());
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn comparison<'a>(expr: &Sql, type_of: impl Fn(&Sql) -> Option<&'a DataType>) -> Option<Sql> {
+    let compare = |column: &Sql, op: Op, value: &Sql| {
+        let value = literal(value, type_of(column)?)?;
+        Some(Sql::BinaryOp { left: column.clone().into(), op, right: value.into() })
+    };
+    let (negated, whole) = match expr {
+        Sql::BinaryOp { left, op, right } => {
+            let mirrored = mirrored(op)?;
+            return compare(left, op.clone(), right).or_else(|| compare(right, mirrored, left));
+        }
+        Sql::Between { expr, negated, low, high } => (
+            negated,
+            joined(vec![compare(expr, Op::GtEq, low)?, compare(expr, Op::LtEq, high)?], &Op::And)?,
+        ),
+        Sql::InList { expr, list, negated } => {
+            let equalities = list.iter().map(|value| compare(expr, Op::Eq, value));
+            (negated, joined(equalities.collect::<Option<_>>()?, &Op::Or)?)
+        }
+        _ => return None,
+    };
+    let whole = Sql::Nested(whole.into());
+    Some(if *negated {
+        Sql::Nested(Sql::UnaryOp { op: UnaryOperator::Not, expr: whole.into() }.into())
+    } else {
+        whole
+    })
+}
+
+/// The comparison that holds with its sides swapped.
+fn mirrored(op: &Op) -> Option<Op> {
+    Some(match op {
+        Op::Eq | Op::NotEq | Op::Spaceship => op.clone(),
+        Op::Lt => Op::Gt,
+        Op::LtEq => Op::GtEq,
+        Op::Gt => Op::Lt,
+        Op::GtEq => Op::LtEq,
+        _ => return None,
+    })
+}
+
+/// `value` as Polars needs it beside a column of `dtype`, if it is a literal that needs a change.
+fn literal(value: &Sql, dtype: &DataType) -> Option<Sql> {
+    let (text, is_quoted) = match value {
+        Sql::Value(value) => match &value.value {
+            Value::Number(digits, _) => (digits.clone(), false),
+            Value::SingleQuotedString(text) => (text.trim().to_owned(), true),
+            _ => return None,
+        },
+        Sql::TypedString(typed) => (typed.value.value.clone().into_string()?, true),
+        Sql::UnaryOp { op: UnaryOperator::Minus, expr } => (format!("-{expr}"), false),
+        _ => return None,
+    };
+    let is_number = text.parse::<f64>().is_ok() && !text.contains(char::is_alphabetic);
+    let fitted = match dtype {
+        // Polars gives a string on the right of a timestamp that column's zone.
+        DataType::Datetime(..) => Moment::plain(&text)?.instant().format("'%F %T%.6f'").to_string(),
+        DataType::Date => {
+            format!("'{}'", Moment::plain(&text).filter(|m| m.time.is_none())?.date)
+        }
+        DataType::Decimal(..) if is_number => {
+            let places = text.split_once('.').map_or(0, |(_, places)| places.len());
+            format!("CAST('{text}' AS DECIMAL(38, {places}))")
+        }
+        _ if is_number && is_quoted && dtype.is_numeric() => text,
+        _ => return None,
+    };
+    Parser::new(&GenericDialect).try_with_sql(&fitted).ok()?.parse_expr().ok()
+}

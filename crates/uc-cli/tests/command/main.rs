@@ -1,0 +1,10 @@
+//! `ucp`, run as a user would run it.
+
+mod calls;
+mod catalog;
+mod changes;
+mod csv;
+mod files;
+mod json_lines;
+mod sql;
+mod support;

@@ -1,0 +1,65 @@
+//! Queries.
+
+use std::fs;
+
+use crate::support::Ucp;
+
+fn orders() -> Ucp {
+    let ucp = Ucp::new();
+    ucp.run("create local.shop");
+    ucp.run("create local.shop.orders --schema \"Id int, `unit price` decimal(20,2), day date, at timestamp\"");
+    ucp.file(
+        "a.csv",
+        "id,unit price,day,at\n1,100000000000000000.01,2024-03-01,2024-03-01 09:00\n2,100000000000000000.02,2024-03-02,2024-03-01 11:00\n",
+    );
+    ucp.run("write local.shop.orders --input a.csv");
+    ucp
+}
+
+#[test]
+fn names_match_in_any_case_through_ctes_and_joins() {
+    let query = "with Orders as (select ID, `UNIT PRICE` from local.`shop`.orders)
+        select O.id as ID, max(p.DAY) as Last from ORDERS o join local.shop.orders P using (ID)
+        group by o.Id order by last desc";
+    assert_eq!(orders().run(&format!("sql \"{query}\"")), "ID,Last\n2,2024-03-02\n1,2024-03-01\n");
+}
+
+#[test]
+fn literals_take_their_columns_types_with_or_without_the_scans_help() {
+    let ucp = orders();
+    let chain = (2..1002).map(|id| format!("id = {id}")).collect::<Vec<_>>().join(" or ");
+    for condition in [
+        "`unit price` = 100000000000000000.02",
+        "at > '2024-03-01T11:00:00+01:00'",
+        "timestamp '2024-03-01 10:00:00' < orders.at",
+        "at not between '2024-03-01' and '2024-03-01 10:00'",
+        "day in ('2024-03-02', '2024-03-03') and id = '2'",
+        &chain,
+    ] {
+        for from in ["local.shop.orders", "(select * from local.shop.orders) orders"] {
+            let query = format!("sql \"select id from {from} where {condition}\"");
+            assert_eq!(ucp.run(&query), "Id\n2\n", "{query:.200}");
+        }
+    }
+}
+
+#[test]
+fn a_count_opens_no_data_file() {
+    let ucp = Ucp::with_table("id\n1\n2\n");
+    let files = fs::read_dir(ucp.path("t")).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|path| path.is_file()).for_each(|file| fs::remove_file(file).unwrap());
+    ucp.ending(1, "scan ./t");
+    assert_eq!(ucp.run("sql \"SELECT count(*) AS n FROM t\" --table t=./t"), "n\n2\n");
+}
+
+#[test]
+fn a_mistyped_name_suggests_the_nearest() {
+    let ucp = orders();
+    ucp.refuses(1, "sql \"select dya from local.shop.orders\"", &["did you mean \"day\""]);
+    ucp.refuses(
+        1,
+        "sql \"select id from local.shop.orders where dya > 1\"",
+        &["did you mean \"day\""],
+    );
+    ucp.refuses(2, "sql \"select * from orders\"", &["--table orders=TABLE"]);
+}
