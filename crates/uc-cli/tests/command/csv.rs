@@ -4,11 +4,12 @@ use crate::support::Ucp;
 
 #[test]
 fn ordinary_forms_give_the_same_table() {
-    let forms: [(&[u8], &str); 8] = [
+    let forms: [(&[u8], &str); 9] = [
         ("id,name,total\n1,Zoë,1234.5\n2,\"a,b\",\n".as_bytes(), ""),
         ("\u{feff}id;name;total\r\n\r\n1;Zoë;1.234,5\r\n;;\r\n2;a,b;\r\n".as_bytes(), ""),
         ("id\tname\ttotal\t\r1\tZoë\t\"1,234.50\"\t\r2\ta,b\t\t".as_bytes(), ""),
         ("sep=|\nid | name | total\n 1|Zoë| 1234,5\n2|a,b| \n".as_bytes(), ""),
+        ("id, name, total\n1, Zoë, 1234.5\n2,\"a,b\", \n".as_bytes(), ""),
         (b"id,name,total\n1,Zo\xeb,1234.5\n2,\"a,b\",NA\n", "--encoding latin1 --null NA"),
         ("Orders\n\nid,name,total\n1,Zoë,1234.5\n2,\"a,b\",\n".as_bytes(), "--skip-lines 2"),
         ("1,Zoë,1234.5\n2,\"a,b\",\n".as_bytes(), "--names id,name,total"),
@@ -68,7 +69,7 @@ fn an_existing_table_decides_the_types_and_nothing_is_rounded() {
 
 #[test]
 fn what_is_ambiguous_names_the_line_and_the_flag() {
-    let cases: [(&[u8], &str, &str); 12] = [
+    let cases: [(&[u8], &str, &str); 13] = [
         (b"id,day\n1,03/03/2024\n2,01/02/2024\n", "line 3", "--date-order"),
         (b"id,n\n1,\"1,234\"\n", "line 2", "--decimal-comma"),
         (b"id;n\n1;1.234\n", "line 2", "--decimal-point"),
@@ -80,6 +81,7 @@ fn what_is_ambiguous_names_the_line_and_the_flag() {
         (b"id,v\n1,a\n2\n", "line 3", "1 cells"),
         (b"id,v\n1,\"a\n2,b\n", "line 2", "not closed"),
         (b"id,v\n1,a\nid,v\n2,b\n", "line 3", "repeated"),
+        (b"id, v\n1, \"a\"\n", "line 2", "opening quote"),
         (b"id,ID\n1,2\n", "line 1", "two columns"),
     ];
     let ucp = Ucp::new();
@@ -89,6 +91,17 @@ fn what_is_ambiguous_names_the_line_and_the_flag() {
     ucp.file("a.csv", "day;n\n01/02/2024;1.234\n");
     ucp.run("write ./t --input a.csv --date-order mdy --decimal-comma");
     assert_eq!(ucp.rows("./t"), ["2024-01-02,1234"]);
+}
+
+#[test]
+fn a_word_that_makes_text_of_numbers_is_warned_of() {
+    let ucp = Ucp::new();
+    ucp.file("a.csv", "mass,n\nkg,1\n2,2\n3,NA\n");
+    let (_, warnings) = ucp.ending(0, "write ./t --input a.csv");
+    assert!(
+        warnings.contains("line 2: \"kg\"") && warnings.contains("line 4: \"NA\""),
+        "{warnings}"
+    );
 }
 
 #[test]

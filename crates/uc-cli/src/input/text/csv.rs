@@ -31,7 +31,10 @@ pub fn read(
             check(record, header, place)?;
             for (column, (bytes, quoted)) in columns.iter().zip(record.fields()) {
                 let Some(column) = *column else { continue };
-                let text = utf8(bytes, place)?;
+                let text = utf8(
+                    if header.is_padded && !quoted { bytes.trim_ascii() } else { bytes },
+                    place,
+                )?;
                 let is_null =
                     (text.is_empty() && !quoted) || options.null.iter().any(|n| n == text.trim());
                 pass.cell(column, &Cell::untyped((!is_null).then_some(text)), place)?;
@@ -46,6 +49,7 @@ pub fn read(
 /// Refuses a row that cannot be matched to the header with certainty.
 fn check(record: &Record, header: &Header, place: Place) -> Result<()> {
     ensure!(!record.has_stray_quote, "{place}: {STRAY_QUOTE}");
+    ensure!(!header.is_padded || !record.has_late_quote(), "{place}: {LATE_QUOTE}");
     let width = header.names.len();
     let named = header.names.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
     let unnamed = record.fields().enumerate().position(|(index, (bytes, _))| {
@@ -73,6 +77,7 @@ fn check(record: &Record, header: &Header, place: Place) -> Result<()> {
     Ok(())
 }
 
+pub const LATE_QUOTE: &str = "a space comes before a cell's opening quote; remove the space";
 pub const STRAY_QUOTE: &str = "a quoted cell is not closed, or goes on after its closing quote; write a quote inside a cell as \"\"";
 
 /// One record's fields.
@@ -95,6 +100,11 @@ impl Record {
         self.ends.iter().scan(0, |start, &(end, quoted)| {
             Some((&self.bytes[std::mem::replace(start, end)..end], quoted))
         })
+    }
+
+    /// Whether a field starts with spaces and a quote, which the parser takes as part of its text.
+    pub fn has_late_quote(&self) -> bool {
+        self.fields().any(|(bytes, quoted)| !quoted && bytes.trim_ascii().starts_with(b"\""))
     }
 
     /// Whether it holds nothing. A lone `""` is an empty string.

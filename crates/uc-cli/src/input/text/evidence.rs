@@ -104,8 +104,10 @@ enum Class {
 #[derive(Default)]
 pub struct Evidence {
     class: Option<Class>,
-    /// The value that made text of a column which started as something else.
+    /// The value that made text of a column which looks like something else.
     odd_one: Option<String>,
+    /// The first value, if it is a word, until the second has been seen.
+    first_word: Option<String>,
     pub numbers: Rivals,
     digits: [Digits; 2],
     has_digits: bool,
@@ -133,7 +135,15 @@ impl Evidence {
     pub fn see(&mut self, cell: &Cell, place: Place, depth: usize) -> Result<()> {
         let text = cell.text.trim();
         let is_blank = text.is_empty() && cell.kind != Kind::String;
-        if is_blank || self.class == Some(Class::Text) {
+        if is_blank {
+            return Ok(());
+        }
+        let shown = || format!("{place}: {:?}", format!("{text:.60}"));
+        if self.class == Some(Class::Text) {
+            // A row of units, or a word for no value, can come before the numbers.
+            let is_number =
+                |_: &String| Notation::BOTH.iter().any(|&n| Number::read(text, n).is_some());
+            self.odd_one = self.first_word.take().filter(is_number).or(self.odd_one.take());
             return Ok(());
         }
         let class = match cell.kind {
@@ -151,9 +161,12 @@ impl Evidence {
             }
             Kind::Untyped => self.see_untyped(text, place),
         };
+        if (self.class, class, cell.kind) == (None, Class::Text, Kind::Untyped) && !is_code(text) {
+            self.first_word = Some(shown());
+        }
         if *self.class.get_or_insert(class) != class {
             self.class = Some(Class::Text);
-            self.odd_one = Some(format!("{place}: {:?}", format!("{text:.60}")));
+            self.odd_one = Some(shown());
         }
         Ok(())
     }
@@ -230,7 +243,7 @@ impl Evidence {
     pub fn dtype(&self, name: &str, notation: Notation, expects_commas: bool) -> DataType {
         if let Some(value) = &self.odd_one {
             tracing::warn!(
-                "{value} is unlike the values before it, so the column {name:?} is text"
+                "{value} is unlike the values next to it, so the column {name:?} is text"
             );
         }
         let part = |(field, part): &(String, Self)| {

@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
-use super::csv::{Record, Records, STRAY_QUOTE};
+use super::csv::{LATE_QUOTE, Record, Records, STRAY_QUOTE};
 use super::number::{Notation, Number};
 use super::{InputFile, NOT_UTF8, Options, Place, open, utf8};
 use crate::format::Format;
@@ -21,6 +21,8 @@ pub struct Header {
     pub skipped: u64,
     /// A spreadsheet's unused columns have no name.
     pub names: Vec<Option<String>>,
+    /// Whether it is written `a, b, c`, which makes the spaces around cells mere layout.
+    pub is_padded: bool,
 }
 
 /// The first records, as one delimiter splits them.
@@ -51,7 +53,7 @@ pub fn find(file: &InputFile, format: Format, options: &Options) -> Result<Heade
     let Some(first) = samples[0].records.first() else {
         let names = options.names.iter().flatten().cloned().map(Some).collect_vec();
         ensure!(!names.is_empty(), "{file} is empty; a CSV needs at least its header");
-        return Ok(Header { delimiter: samples[0].delimiter, skipped, names });
+        return Ok(Header { delimiter: samples[0].delimiter, skipped, names, is_padded: false });
     };
     let place = Place { file, line: Some(first.line) };
     for (bytes, _) in first.fields() {
@@ -69,7 +71,10 @@ pub fn find(file: &InputFile, format: Format, options: &Options) -> Result<Heade
             "{place}: two columns are called {name:?}, and Delta ignores letter case; rename one"
         );
     }
-    Ok(Header { delimiter: sample.delimiter, skipped, names })
+    let mut later = sample.records[0].fields().skip(1);
+    let is_padded =
+        sample.width() > 1 && later.all(|(bytes, quoted)| !quoted && bytes.starts_with(b" "));
+    Ok(Header { delimiter: sample.delimiter, skipped, names, is_padded })
 }
 
 /// Excel's first line `sep=;`.
@@ -138,6 +143,7 @@ fn names(record: &Record, options: &Options, place: Place) -> Result<Vec<Option<
     ensure!(!record.has_stray_quote, "{place}: {STRAY_QUOTE}");
     let names: Vec<_> =
         record.fields().map(|(bytes, _)| utf8(bytes, place).map(str::trim)).try_collect()?;
+    ensure!(!record.has_late_quote(), "{place}: {LATE_QUOTE}");
     let is_value = |name: &&&str| {
         Moment::plain(name).is_some()
             || Notation::BOTH.iter().any(|&n| Number::read(name, n).is_some())
