@@ -19,8 +19,23 @@ pub(super) fn value(expr: &Expr) -> Option<Series> {
         Expr::BinaryExpr { left, op: Operator::Minus, right } if **left == lit(0) => {
             negate(&value(right)?).ok()
         }
+        // Polars' SQL reads `DATE '…'` and `TIMESTAMP '…'` as a cast of the text, or as parsing it.
+        Expr::Cast { expr, dtype, .. } => time(expr, dtype),
+        Expr::Function {
+            input,
+            function: FunctionExpr::StringExpr(StringFunction::Strptime(dtype, options)),
+        } if options.format.is_none() => time(input.first()?, dtype),
         _ => None,
     }
+}
+
+fn time(text: &Expr, dtype: &DataTypeExpr) -> Option<Series> {
+    // Text without an offset is in the zone of its type, which only Polars can work out.
+    let dtype = dtype
+        .as_literal()
+        .filter(|dtype| matches!(dtype, DataType::Date | DataType::Datetime(_, None)))?;
+    let text = value(text).filter(|text| text.dtype().is_string())?;
+    coerce_values(&text, dtype).filter(|parsed| parsed.dtype() == dtype)
 }
 
 /// The values on the right of `is_in`, if they are literal.
