@@ -9,6 +9,9 @@ use serde_json::{Map, Value, json};
 use crate::files::null_as_default;
 use crate::{DataFile, Error, Result};
 
+/// A line of up to half this is always read, and one of over this never.
+const LONGEST_LINE: usize = 128 << 20;
+
 /// What readers and writers of a table must support.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -171,9 +174,7 @@ impl Commit {
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::damaged(format!("the commit of version {version}"), cause)
         };
-        if bytes.trim_ascii().is_empty() {
-            return Err(damaged(&"it is empty"));
-        }
+        ensure_plausible(bytes).map_err(|cause| damaged(&cause))?;
         let mut commit = Self { version, ..Self::default() };
         for line in serde_json::Deserializer::from_slice(bytes).into_iter::<Line>() {
             let line = line.map_err(|error| damaged(&error))?;
@@ -231,6 +232,20 @@ impl Commit {
 
     pub fn is_blind_append(&self) -> bool {
         self.info.get("isBlindAppend") == Some(&Value::Bool(true))
+    }
+}
+
+/// Turns away a commit file that no writer made, before a parser spends time and memory on it.
+/// The kernel would take an empty one for a commit that changed nothing.
+pub(super) fn ensure_plausible(bytes: &[u8]) -> Result<(), &'static str> {
+    // Any line longer than the limit covers one of these stretches.
+    let has_long_line =
+        || bytes.chunks_exact(LONGEST_LINE / 2).any(|stretch| !stretch.contains(&b'\n'));
+    match bytes.trim_ascii().first() {
+        None => Err("it is empty"),
+        Some(b'{') if has_long_line() => Err("it has a line longer than the limit of 64 MiB"),
+        Some(b'{') => Ok(()),
+        Some(_) => Err("it is not JSON"),
     }
 }
 

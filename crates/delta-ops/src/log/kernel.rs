@@ -1,9 +1,8 @@
-//! Every call into the Delta kernel, whose API moves with each release.
+//! Our calls into the Delta kernel, whose API moves with each release.
 //!
 //! The kernel finds checkpoints and replays the log from cold. Its calls block.
 
 use std::collections::HashSet;
-use std::num::NonZero;
 use std::sync::{Arc, LazyLock};
 
 use delta_kernel::actions::LOG_REMOVE_SCHEMA;
@@ -14,29 +13,27 @@ use delta_kernel::table_configuration::TableConfiguration;
 use delta_kernel::table_features::ColumnMappingMode;
 use delta_kernel::table_properties::TableProperties;
 use delta_kernel::{Engine, LogPath, SnapshotRef};
-use delta_kernel_engine::DefaultEngineBuilder;
-use delta_kernel_engine::executor::tokio::TokioMultiThreadExecutor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
+use super::engine::LogEngine;
 use super::listing::LogFile;
 use super::rows;
 use super::view::LogView;
 use crate::{
     DataFile, Definition, Domain, Error, ErrorKind, Metadata, Protocol, Ratified, Result, Storage,
-    blocking, runtime,
+    blocking,
 };
 
 /// The root of every table, as the kernel sees it through a [`LogView`].
 static ROOT: LazyLock<Url> = LazyLock::new(|| Url::parse("table:///").expect("a valid URL"));
-const ROWS_PER_BATCH: NonZero<usize> = NonZero::new(16_384).unwrap();
 
 /// The table at one version, loaded from cold.
 #[derive(Clone)]
 pub(crate) struct Replay {
     snapshot: SnapshotRef,
-    engine: Arc<dyn Engine>,
+    engine: LogEngine,
     view: Arc<LogView>,
 }
 
@@ -52,11 +49,7 @@ impl Replay {
             version.or(ratified.map(|catalog| catalog.latest_version)),
         ));
         view.prefetch(&storage.commit_files(&[], ratified)?);
-        let executor = Arc::new(TokioMultiThreadExecutor::new(runtime().clone()));
-        let engine = DefaultEngineBuilder::new(view.clone())
-            .with_task_executor(executor)
-            .with_batch_size(ROWS_PER_BATCH);
-        let engine: Arc<dyn Engine> = Arc::new(engine.build());
+        let engine = LogEngine::new(view.clone());
 
         let mut builder = delta_kernel::Snapshot::builder_for(ROOT.as_str());
         if let Some(version) = version {
@@ -75,7 +68,7 @@ impl Replay {
                 .with_log_tail(tail.collect::<Result<_, _>>()?)
                 .with_max_catalog_version(catalog.latest_version);
         }
-        blocking(move || match builder.build(engine.as_ref()) {
+        blocking(move || match builder.build(&engine) {
             Ok(snapshot) => Ok(Some(Self { snapshot, engine, view })),
             Err(_) if view.found_nothing() => Ok(None),
             Err(error) => Err(error.into()),
@@ -88,7 +81,7 @@ impl Replay {
         call: impl FnOnce(SnapshotRef, &dyn Engine) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (snapshot, engine) = (self.snapshot.clone(), self.engine.clone());
-        blocking(move || call(snapshot, engine.as_ref())).await
+        blocking(move || call(snapshot, &engine)).await
     }
 
     pub fn version(&self) -> u64 {
@@ -254,6 +247,9 @@ fn storage_failure(error: &delta_kernel::Error) -> Option<Error> {
         std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     causes.find_map(|cause| match cause.downcast_ref::<object_store::Error>()? {
         object_store::Error::NotFound { .. } => None,
+        object_store::Error::Generic { source, .. } if source.is::<Error>() => {
+            source.downcast_ref().cloned()
+        }
         failure => Some(Error::new(
             ErrorKind::Unavailable,
             format!("the storage failed ({failure}); try again"),

@@ -2,6 +2,7 @@
 
 mod actions;
 mod change_feed;
+mod engine;
 mod history;
 pub(crate) mod kernel;
 pub(crate) mod listing;

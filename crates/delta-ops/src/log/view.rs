@@ -19,6 +19,7 @@ use object_store::{
 };
 use tokio::sync::Semaphore;
 
+use super::actions::ensure_plausible;
 use super::listing::{LOG_FOLDER, LogFile, newest_checkpoint};
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{Error, Storage, runtime};
@@ -118,6 +119,23 @@ impl LogView {
         files.into_iter().map(inner).collect()
     }
 
+    async fn fetch(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
+        let fetch = self.seen().fetches.get(path).cloned();
+        if let Some((meta, fetch)) = fetch
+            && let Some(bytes) = fetch.await
+            && let size = bytes.len() as u64
+            && let Ok(range) =
+                options.range.as_ref().map_or(Ok(0..size), |range| range.as_range(size))
+        {
+            return Ok(in_memory(
+                meta,
+                range.clone(),
+                bytes.slice(range.start as usize..range.end as usize),
+            ));
+        }
+        self.storage.reader().get_opts(path, options).await
+    }
+
     fn unsupported<T>(&self, operation: &str) -> Result<T> {
         Err(object_store::Error::NotImplemented {
             operation: operation.into(),
@@ -126,23 +144,22 @@ impl LogView {
     }
 }
 
+fn in_memory(meta: ObjectMeta, range: std::ops::Range<u64>, bytes: Bytes) -> GetResult {
+    let payload = GetResultPayload::Stream(stream::iter([Ok(bytes)]).boxed());
+    GetResult { payload, meta, range, attributes: Default::default() }
+}
+
 #[async_trait]
 impl ObjectStore for LogView {
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
-        let path = self.outer(path)?;
-        let fetch = self.seen().fetches.get(&path).cloned();
-        if let Some((meta, fetch)) = fetch
-            && let Some(bytes) = fetch.await
-            && let Ok(range) = options
-                .range
-                .as_ref()
-                .map_or(Ok(0..bytes.len() as u64), |range| range.as_range(bytes.len() as u64))
-        {
-            let part = bytes.slice(range.start as usize..range.end as usize);
-            let payload = GetResultPayload::Stream(stream::iter([Ok(part)]).boxed());
-            return Ok(GetResult { payload, meta, range, attributes: Default::default() });
+        let reply = self.fetch(&self.outer(path)?, options.clone()).await?;
+        if path.extension() != Some("json") || options.head || options.range.is_some() {
+            return Ok(reply);
         }
-        self.storage.reader().get_opts(&path, options).await
+        let (meta, range) = (reply.meta.clone(), reply.range.clone());
+        let bytes = reply.bytes().await?;
+        ensure_plausible(&bytes).map_err(|cause| Error::damaged(path, cause))?;
+        Ok(in_memory(meta, range, bytes))
     }
 
     fn list_with_offset(

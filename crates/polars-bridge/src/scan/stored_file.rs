@@ -78,6 +78,19 @@ impl StoredFile {
         }))
     }
 
+    /// Fails if the log has another row count. Whether a delete empties a file goes by that count.
+    pub fn ensure_rows_as_logged(&self) -> Result<()> {
+        let stored = self.footer.rows();
+        match self.file.physical_rows().filter(|logged| *logged != stored) {
+            Some(logged) => Err(delta_ops::Error::damaged(
+                "the log",
+                format!("it counts {logged} rows in {}, which has {stored}", self.file.path),
+            )
+            .into()),
+            None => Ok(()),
+        }
+    }
+
     pub fn group_rows(&self) -> impl Iterator<Item = usize> {
         self.footer.meta.row_groups.iter().map(|group| group.num_rows as usize)
     }

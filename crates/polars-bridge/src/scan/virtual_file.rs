@@ -105,6 +105,7 @@ impl Builder<'_> {
             }
         }
         if let Some(column) = &self.sources.position {
+            self.file.ensure_rows_as_logged()?;
             self.add_positions(column)?;
         }
         if let Some((column, mask)) = self.sources.mask.as_ref().zip(mask) {

@@ -60,6 +60,7 @@ async fn open(
         futures::try_join!(Footer::fetch(&storage, &rows.file), Mask::read(&storage, &rows))?;
     delta_ops::blocking(move || {
         let stored = StoredFile::new(footer, rows.file)?;
+        stored.ensure_rows_as_logged()?;
         let locate = |field: &StructField| {
             if table.is_partition(&field.name) { Ok(None) } else { stored.column(&table, field) }
         };

@@ -1,0 +1,87 @@
+//! The kernel's engine, kept to one table's log.
+
+use std::num::NonZero;
+use std::sync::Arc;
+
+use delta_kernel::schema::SchemaRef;
+use delta_kernel::{
+    DeltaResult, DeltaResultIteratorStatic, Engine, EngineData, EvaluationHandler,
+    FileDataReadResultIterator, FileMeta, JsonHandler, ParquetFooter, ParquetHandler, PredicateRef,
+    StorageHandler,
+};
+use delta_kernel_engine::DefaultEngineBuilder;
+use delta_kernel_engine::executor::tokio::TokioMultiThreadExecutor;
+use url::Url;
+
+use super::view::LogView;
+use crate::runtime;
+use crate::storage::CONCURRENT_REQUESTS;
+
+const ROWS_PER_BATCH: NonZero<usize> = NonZero::new(4096).unwrap();
+/// Each file that is open holds a decoder with room for a batch.
+const OPEN_FILES: NonZero<usize> = NonZero::new(CONCURRENT_REQUESTS).unwrap();
+
+/// The default engine fetches any presigned URL that a checkpoint gives for a sidecar, from any
+/// host and past our store. This one refuses them.
+#[derive(Clone)]
+pub(super) struct LogEngine(Arc<dyn Engine>);
+
+impl LogEngine {
+    pub fn new(view: Arc<LogView>) -> Self {
+        let executor = Arc::new(TokioMultiThreadExecutor::new(runtime().clone()));
+        let engine = DefaultEngineBuilder::new(view).with_task_executor(executor);
+        Self(Arc::new(engine.with_batch_size(ROWS_PER_BATCH).with_buffer_size(OPEN_FILES).build()))
+    }
+}
+
+impl Engine for LogEngine {
+    fn evaluation_handler(&self) -> Arc<dyn EvaluationHandler> {
+        self.0.evaluation_handler()
+    }
+
+    fn storage_handler(&self) -> Arc<dyn StorageHandler> {
+        self.0.storage_handler()
+    }
+
+    fn json_handler(&self) -> Arc<dyn JsonHandler> {
+        self.0.json_handler()
+    }
+
+    fn parquet_handler(&self) -> Arc<dyn ParquetHandler> {
+        Arc::new(self.clone())
+    }
+}
+
+impl ParquetHandler for LogEngine {
+    fn read_parquet_files(
+        &self,
+        files: &[FileMeta],
+        schema: SchemaRef,
+        predicate: Option<PredicateRef>,
+    ) -> DeltaResult<FileDataReadResultIterator> {
+        files.iter().try_for_each(ensure_in_log)?;
+        self.0.parquet_handler().read_parquet_files(files, schema, predicate)
+    }
+
+    fn read_parquet_footer(&self, file: &FileMeta) -> DeltaResult<ParquetFooter> {
+        ensure_in_log(file)?;
+        self.0.parquet_handler().read_parquet_footer(file)
+    }
+
+    fn write_parquet_file(
+        &self,
+        location: Url,
+        data: DeltaResultIteratorStatic<Box<dyn EngineData>>,
+    ) -> DeltaResult<()> {
+        self.0.parquet_handler().write_parquet_file(location, data)
+    }
+}
+
+fn ensure_in_log(file: &FileMeta) -> DeltaResult<()> {
+    match file.location.query().is_some() {
+        true => Err(delta_kernel::Error::invalid_checkpoint(
+            "it names a sidecar on the web, outside the log",
+        )),
+        false => Ok(()),
+    }
+}
