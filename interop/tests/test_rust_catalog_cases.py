@@ -10,7 +10,7 @@ from harness.environment import REPOSITORY
 def test_rust_catalog_cases(catalog):
     # One package alone would get other features than the workspace, and build Polars again.
     cases = subprocess.run(
-        ["cargo", "test", "--workspace", "--test", "integration", "catalog::"],
+        ["cargo", "test", "--workspace", "--test=integration", "--", "::real", "--show-output"],
         cwd=REPOSITORY,
         env=os.environ | catalog.rust_test_variables,
         stdout=subprocess.PIPE,
@@ -18,4 +18,5 @@ def test_rust_catalog_cases(catalog):
         check=False,
     )
     assert cases.returncode == 0, cases.stdout
-    assert re.search(r"test result: ok\. [1-9]", cases.stdout), "no case matched `catalog::`"
+    assert re.search(r"catalog::shared::\w+::real \.\.\. ok", cases.stdout), cases.stdout
+    assert "skipped" not in cases.stdout
