@@ -18,7 +18,7 @@ impl Scratch {
         // Created as any other file would be, since it may become the user's.
         let create = |path: &Path| fs::File::create_new(path);
         let file = tempfile::Builder::new().prefix(".ucp-").make_in(folder, create);
-        let file = file.map_err(|error| std::io::Error::from(error.kind()));
+
         let path = file.with_context(|| format!("cannot write in {}", folder.display()))?;
         remove_on_interrupt(path.path().to_owned());
         Ok(Self(path.into_temp_path()))

@@ -15,9 +15,18 @@ use super::joined;
 use super::tables::Source;
 use crate::parse::time::Moment;
 
-/// Rewrites the comparisons of some types of column with literals into forms that Polars reads
-/// exactly. It would refuse a time with a zone, and take a decimal through a double.
-pub fn fit(query: &mut Query, sources: &[Source], is_fitted: fn(&DataType) -> bool) {
+/// Who will read a comparison.
+#[derive(Clone, Copy)]
+pub enum Reader {
+    /// Fits plain literals itself, and skips files by them.
+    Scan,
+    /// Would refuse a string beside a time in a join, and take a decimal through a double.
+    Polars,
+}
+
+/// Rewrites the comparisons of a table's column with literals into forms that `reader` reads
+/// exactly.
+pub fn fit(query: &mut Query, sources: &[Source], reader: Reader) {
     let mut aliases = Aliases::default();
     let _ = Visit::visit(query, &mut aliases);
     let type_of = |expr: &Sql| {
@@ -31,14 +40,10 @@ pub fn fit(query: &mut Query, sources: &[Source], is_fitted: fn(&DataType) -> bo
             _ => return None,
         };
         let types = sources.iter().filter_map(|source| source.schema.get(name));
-        types
-            .dedup()
-            .exactly_one()
-            .ok()
-            .filter(|dtype| is_fitted(dtype) && !aliases.0.contains(name))
+        types.dedup().exactly_one().ok().filter(|_| !aliases.0.contains(name))
     };
     let _ = visit_expressions_mut(query, |expr| {
-        if let Some(fitted) = comparison(expr, type_of) {
+        if let Some(fitted) = comparison(expr, reader, type_of) {
             *expr = fitted;
         }
         ControlFlow::<()>::Continue(())
@@ -62,9 +67,13 @@ impl Visitor for Aliases {
     }
 }
 
-fn comparison<'a>(expr: &Sql, type_of: impl Fn(&Sql) -> Option<&'a DataType>) -> Option<Sql> {
+fn comparison<'a>(
+    expr: &Sql,
+    reader: Reader,
+    type_of: impl Fn(&Sql) -> Option<&'a DataType>,
+) -> Option<Sql> {
     let compare = |column: &Sql, op: Op, value: &Sql| {
-        let value = literal(value, type_of(column)?)?;
+        let value = literal(value, type_of(column)?, reader)?;
         Some(Sql::BinaryOp { left: column.clone().into(), op, right: value.into() })
     };
     let (negated, whole) = match expr {
@@ -102,8 +111,8 @@ fn mirrored(op: &Op) -> Option<Op> {
     })
 }
 
-/// `value` as Polars needs it beside a column of `dtype`, if it is a literal that needs a change.
-fn literal(value: &Sql, dtype: &DataType) -> Option<Sql> {
+/// `value` as `reader` needs it beside a column of `dtype`, if it is a literal that needs a change.
+fn literal(value: &Sql, dtype: &DataType, reader: Reader) -> Option<Sql> {
     let (text, is_quoted) = match value {
         Sql::Value(value) => match &value.value {
             Value::Number(digits, _) => (digits.clone(), false),
@@ -115,17 +124,20 @@ fn literal(value: &Sql, dtype: &DataType) -> Option<Sql> {
         _ => return None,
     };
     let is_number = text.parse::<f64>().is_ok() && !text.contains(char::is_alphabetic);
-    let fitted = match dtype {
-        // Polars gives a string on the right of a timestamp that column's zone.
-        DataType::Datetime(..) => Moment::plain(&text)?.instant().format("'%F %T%.6f'").to_string(),
-        DataType::Date => {
-            format!("'{}'", Moment::plain(&text).filter(|m| m.time.is_none())?.date)
-        }
-        DataType::Decimal(..) if is_number => {
+    let time = || Some(Moment::plain(&text)?.instant().format("%F %T%.6f"));
+    let date = || Some(Moment::plain(&text).filter(|moment| moment.time.is_none())?.date);
+    let fitted = match (reader, dtype) {
+        (Reader::Scan, DataType::Datetime(..)) => format!("'{}'", time()?),
+        (Reader::Scan, DataType::Date) => format!("'{}'", date()?),
+        (Reader::Scan, _) => return None,
+        (_, DataType::Datetime(_, None)) => format!("STRPTIME('{}', '%F %T%.6f')", time()?),
+        (_, DataType::Datetime(..)) => format!("STRPTIME('{}+0000', '%F %T%.6f%z')", time()?),
+        (_, DataType::Date) => format!("DATE('{}')", date()?),
+        (_, DataType::Decimal(..)) if is_number => {
             let places = text.split_once('.').map_or(0, |(_, places)| places.len());
             format!("CAST('{text}' AS DECIMAL(38, {places}))")
         }
-        _ if is_number && is_quoted && dtype.is_numeric() => text,
+        _ if is_number && is_quoted && dtype.is_numeric() => text.clone(),
         _ => return None,
     };
     Parser::new(&GenericDialect).try_with_sql(&fitted).ok()?.parse_expr().ok()

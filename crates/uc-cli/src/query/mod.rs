@@ -16,12 +16,13 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::{Parser, ParserOptions};
 use sqlparser::tokenizer::{Token, Tokenizer};
 use uc_facade::Address;
-use uc_facade::polars::prelude::{DataType, LazyFrame};
+use uc_facade::polars::prelude::LazyFrame;
 use uc_facade::polars::sql::SQLContext;
 
 use crate::Context;
 use crate::exit::{WrongCall, wrong_call};
 use crate::output::spin;
+use literals::Reader;
 
 /// Opens the tables that `text` names, and plans it.
 pub fn plan(context: &Context, text: &str, aliases: &[(String, Address)]) -> Result<LazyFrame> {
@@ -31,14 +32,13 @@ pub fn plan(context: &Context, text: &str, aliases: &[(String, Address)]) -> Res
     let mut query = parse(spelling::unify(tokens, &tables))?;
     let names = tables::shorten(&mut query, &tables);
 
-    // The scan fits numbers itself, in a form by which it can skip files.
-    literals::fit(&mut query, &tables, DataType::is_temporal);
+    literals::fit(&mut query, &tables, Reader::Scan);
     let mut sql = SQLContext::new();
     for (name, source) in names.iter().zip(&tables) {
         let scanned = spin("reading the log", filter::scan(&source.table, &mut query))?;
         sql.register(name, scanned.frame);
     }
-    literals::fit(&mut query, &tables, DataType::is_numeric);
+    literals::fit(&mut query, &tables, Reader::Polars);
     let _ = query.visit(&mut Balance);
     let planned =
         sql.execute(&query.to_string()).and_then(|mut frame| Ok((frame.collect_schema()?, frame)));

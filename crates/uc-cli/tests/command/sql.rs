@@ -44,6 +44,12 @@ fn literals_take_their_columns_types_with_or_without_the_scans_help() {
 }
 
 #[test]
+fn times_are_compared_on_either_side_of_a_join() {
+    let query = "select a.id from t a join t b on a.id = b.id where b.day > '2024-03-01' and b.at > '2024-03-01 10:00' and a.day < date '2025-01-01'";
+    assert_eq!(orders().run(&format!("sql \"{query}\" --table t=local.shop.orders")), "Id\n2\n");
+}
+
+#[test]
 fn a_count_opens_no_data_file() {
     let ucp = Ucp::with_table("id\n1\n2\n");
     let files = fs::read_dir(ucp.path("t")).unwrap().map(|entry| entry.unwrap().path());
