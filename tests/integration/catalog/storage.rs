@@ -18,9 +18,7 @@ const KEY_LIFE: Duration = Duration::from_secs(2);
 const FILES: i64 = 16;
 
 fn a_file_per_row(sink: uc_facade::Sink) -> uc_facade::Sink {
-    let mut options = FileOptions::default();
-    options.rows_per_file = Some(1);
-    sink.files(options)
+    sink.files(FileOptions { rows_per_file: Some(1), ..FileOptions::default() })
 }
 
 /// A connection on which `FILES` requests for data files take as long as four keys last.
@@ -85,6 +83,19 @@ async fn passing_faults_of_the_storage_are_retried() {
     }
     append(&table, 1).await.unwrap();
     assert_eq!(ids_in(&fake.connect(), ORDERS).await, [0, 1]);
+}
+
+#[tokio::test]
+async fn a_large_file_is_uploaded_in_parts() {
+    let fake = FakeUnity::start().await;
+    // No codec shrinks these, so they fill more than one part of 8 MiB.
+    let noise = || (0..1_200_000_i64).map(|n| n.wrapping_mul(0x1E37_79B9_7F4A_7C15));
+    fake.bucket.traffic.inject("partNumber=2", 1, Fault::status(503));
+    fake.connect().sink(ORDERS, rows(noise())).execute().await.unwrap();
+    assert_eq!(fake.bucket.traffic.count("PUT partNumber"), 3);
+
+    let scan = fake.connect().table(ORDERS).await.unwrap().scan().execute().await.unwrap();
+    assert!(collect(scan.frame).await.unwrap().equals(&rows(noise())));
 }
 
 #[tokio::test]
