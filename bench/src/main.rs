@@ -53,6 +53,15 @@ fn run(workload: &str, table: &str, input: &str) -> Result<Option<DataFrame>> {
             let optimize = open()?.optimize().z_order(["l_partkey", "l_shipdate"]);
             block_on(optimize.target_size(16 << 20).execute())
         }
+        "profile" => {
+            let profile = block_on(open()?.profile().execute())?;
+            return Ok(Some(profile.columns.select(["column", "min", "max"])?));
+        }
+        "sync" => {
+            let synced =
+                block_on(connection.sync([table.parse::<uc_facade::Namespace>()?]).execute())?;
+            return Ok(Some(df!("tables" => [synced.tables.len() as u64])?));
+        }
         query => return answer(query, scan(&open()?, query)?),
     }?;
     Ok(None)

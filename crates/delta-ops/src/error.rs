@@ -121,33 +121,68 @@ impl std::error::Error for Error {
 
 impl From<object_store::Error> for Error {
     fn from(error: object_store::Error) -> Self {
+        let ours = Self::of_storage(&error);
+        if ours.source.is_some() { ours } else { ours.caused_by(error) }
+    }
+}
+
+impl Error {
+    /// The error for a failed request.
+    pub(crate) fn of_storage(error: &object_store::Error) -> Self {
         use object_store::Error as Store;
-        if let Store::Generic { source, .. } = &error
-            && let Some(ours) = source.downcast_ref::<Self>()
-        {
-            return ours.clone();
-        }
-        let (kind, message) = match &error {
-            Store::NotFound { path, .. } => (
+        let text = error.to_string();
+        let (kind, message) = match (error, lasting_status(&text)) {
+            (Store::Generic { source, .. }, _)
+                if let Some(ours) = source.downcast_ref::<Self>() =>
+            {
+                return ours.clone();
+            }
+            (Store::NotFound { path, .. }, _) => (
                 ErrorKind::Damaged,
                 format!(
                     "the file {path} is missing; it was vacuumed or deleted, so read a later version"
                 ),
             ),
-            Store::PermissionDenied { .. } | Store::Unauthenticated { .. } => (
+            (Store::PermissionDenied { .. } | Store::Unauthenticated { .. }, _)
+            | (Store::Generic { .. }, Some(401 | 403)) => (
                 ErrorKind::Denied,
-                format!("the storage refused access ({error}); check the credentials and grants"),
+                format!("the storage refused access ({text}); check the credentials and grants"),
             ),
-            Store::NotImplemented { .. } | Store::NotSupported { .. } => {
-                (ErrorKind::Unsupported, format!("the storage cannot do this: {error}"))
+            (Store::NotImplemented { .. } | Store::NotSupported { .. }, _) => {
+                (ErrorKind::Unsupported, format!("the storage cannot do this: {text}"))
             }
+            (Store::Generic { .. }, Some(404)) => (
+                ErrorKind::NotFound,
+                format!("the storage has no such bucket or container ({text}); check the location"),
+            ),
+            (Store::Generic { .. }, Some(_)) => (
+                ErrorKind::InvalidInput,
+                format!(
+                    "the storage rejected a request ({text}); check its region, endpoint and other options"
+                ),
+            ),
             _ => (
                 ErrorKind::Unavailable,
-                format!("the storage failed ({error}); check its settings and try again"),
+                format!("the storage failed ({text}); check its settings and try again"),
             ),
         };
-        Self::new(kind, message).caused_by(error)
+        Self::new(kind, message)
     }
+}
+
+/// The HTTP status of a refusal that waiting will not mend. object_store gives a refused listing
+/// no kind, and shows its status only as text.
+fn lasting_status(text: &str) -> Option<u16> {
+    // What S3 answers when the bucket is in another region.
+    let moved = text.contains("redirect without LOCATION").then_some(301);
+    let status = text.split_once("status code: ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
+    // S3 gives these the status of a bad request.
+    let passes = text.contains("RequestTimeout") || text.contains("ExpiredToken");
+    status
+        .filter(|status| {
+            (400..500).contains(status) && ![408, 409, 429].contains(status) && !passes
+        })
+        .or(moved)
 }
 
 /// Lets an error of ours cross a library that only passes on storage errors.

@@ -247,12 +247,6 @@ fn storage_failure(error: &delta_kernel::Error) -> Option<Error> {
         std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     causes.find_map(|cause| match cause.downcast_ref::<object_store::Error>()? {
         object_store::Error::NotFound { .. } => None,
-        object_store::Error::Generic { source, .. } if source.is::<Error>() => {
-            source.downcast_ref().cloned()
-        }
-        failure => Some(Error::new(
-            ErrorKind::Unavailable,
-            format!("the storage failed ({failure}); try again"),
-        )),
+        failure => Some(Error::of_storage(failure)),
     })
 }

@@ -12,7 +12,7 @@ use polars_parquet_format::{
     SchemaElement, TypeDefinedOrder,
 };
 
-use super::{Chunk, FileColumn, schema};
+use super::{Chunk, FileColumn, annotations, schema};
 use crate::error::Result;
 
 pub(crate) const MAGIC: &[u8; 4] = b"PAR1";
@@ -54,6 +54,7 @@ impl Footer {
             end = storage.reader().get_range(&path, size - length..size).await?;
         }
         let raw = end.slice(end.len().saturating_sub(length as usize)..);
+        let raw = annotations::without_unknown(&raw).unwrap_or(raw);
         // The limit counts decoded structs too, which are larger than their encoding.
         let mut input = TCompactInputProtocol::new(&raw[..], raw.len() * 64 + 4096);
         let mut meta =

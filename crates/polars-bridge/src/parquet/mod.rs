@@ -3,6 +3,7 @@
 //! Polars' file writer cannot write maps or field ids from a Delta schema, and builds no
 //! dictionary for decimals. Owning the footer also lets a scan add columns to a file that it reads.
 
+mod annotations;
 mod bounds;
 mod chunk;
 mod dictionary;

@@ -16,7 +16,7 @@ pub(super) fn lasting_reason(error: &Error) -> Option<&'static str> {
     }
     match error.kind() {
         ErrorKind::Unauthenticated => None,
-        ErrorKind::Unavailable if from_catalog.is_none() => storage_refusal(error),
+        ErrorKind::Unavailable if from_catalog.is_none() => disk_refusal(error),
         ErrorKind::Denied => Some("denied"),
         ErrorKind::NotFound => Some("missing"),
         ErrorKind::Damaged => Some("damaged"),
@@ -25,19 +25,12 @@ pub(super) fn lasting_reason(error: &Error) -> Option<&'static str> {
     }
 }
 
-/// object_store gives a refused listing no kind, and shows its HTTP status only as text.
-fn storage_refusal(error: &Error) -> Option<&'static str> {
-    let text = error.message();
-    let status = text.split_once("status code: ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
-    match (status, cause::<io::Error>(error).map(io::Error::kind)) {
-        // S3 gives these the status of a bad request.
-        _ if text.contains("RequestTimeout") || text.contains("ExpiredToken") => None,
-        (Some(408 | 429), _) => None,
-        (Some(401 | 403), _) | (_, Some(io::ErrorKind::PermissionDenied)) => Some("denied"),
-        (Some(404), _) | (_, Some(io::ErrorKind::NotADirectory)) => Some("missing"),
-        (Some(400..500), _) => Some("other"),
-        // The bucket is in another region.
-        _ => text.contains("redirect without LOCATION").then_some("other"),
+/// object_store gives a failed listing of a local folder no kind.
+fn disk_refusal(error: &Error) -> Option<&'static str> {
+    match cause::<io::Error>(error)?.kind() {
+        io::ErrorKind::PermissionDenied => Some("denied"),
+        io::ErrorKind::NotADirectory => Some("missing"),
+        _ => None,
     }
 }
 
