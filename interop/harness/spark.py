@@ -62,12 +62,11 @@ class Spark:
         return reader.option("startingVersion", first_version).table(sql_name(table)).toArrow()
 
     def checksum_holds(self, table: Path) -> bool:
-        """Whether the version that Spark last saw has a checksum file, and it agrees with the log."""
+        """Whether the latest version has a checksum file, and it agrees with the log."""
         jvm: Any = self.session._jvm
-        log = jvm.org.apache.spark.sql.delta.DeltaLog.forTable(
-            self.session._jsparkSession, str(table)
-        )
-        snapshot = log.unsafeVolatileSnapshot()
+        logs = jvm.org.apache.spark.sql.delta.DeltaLog
+        logs.clearCache()
+        snapshot = logs.forTable(self.session._jsparkSession, str(table)).unsafeVolatileSnapshot()
         no_context = jvm.PythonUtils.toScalaMap({})
         return bool(snapshot.checksumOpt().isDefined() and snapshot.validateChecksum(no_context))
 

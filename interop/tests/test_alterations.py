@@ -59,9 +59,9 @@ def test_features_turned_on_later(ucp, spark, table):
     history = spark.query(f"DESCRIBE HISTORY {sql_name(table)} LIMIT 2")
     assert history["operation"].to_pylist() == ["OPTIMIZE", "UPDATE"]
     drop_commits_before_checkpoint(table)
+    assert spark.checksum_holds(table)
 
     spark.run(f"UPDATE {sql_name(table)} SET v = 'b' WHERE id = 3")
     spark.run(f"OPTIMIZE {sql_name(table)}")
     assert rows(spark.query(row_ids)) == rows(before)
     assert rows(ucp.scan(table)) == rows(together(numbered([1, 3], "b"), numbered([2, 4])))
-    assert spark.checksum_holds(table)

@@ -19,6 +19,7 @@ def test_round_trip(ucp, spark, table, feature):
     expected = do_everything(ucp, table, feature)
     assert definition(spark, table) == before
     assert rows(spark.query(f"SELECT id, v FROM {sql_name(table)}")) == rows(expected)
+    ucp.run("checkpoint", table)
     assert spark.checksum_holds(table)
 
     insert(spark, table, feature, "range(10, 11)")
