@@ -158,7 +158,10 @@ pub struct FileRows {
 impl FileRows {
     /// The rows that the file's deletion vector does not hide.
     pub fn live(file: &Arc<DataFile>) -> Self {
-        let hidden = file.deletion_vector.clone().filter(|vector| vector.cardinality > 0);
+        // A count of zero is not taken on trust, since a wrong one would bring deleted rows back.
+        let is_empty =
+            |vector: &DeletionVector| vector.cardinality == 0 && vector.size_in_bytes == 0;
+        let hidden = file.deletion_vector.clone().filter(|vector| !is_empty(vector));
         Self { file: file.clone(), only: None, except: Vec::from_iter(hidden.map(RowSet::Stored)) }
     }
 

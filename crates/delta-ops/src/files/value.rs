@@ -130,6 +130,9 @@ fn parse_decimal(text: &str, scale: u8) -> Option<i128> {
         None => (text, 0),
     };
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if fraction.starts_with(['+', '-']) {
+        return None;
+    }
     let fraction = fraction.trim_end_matches('0');
     let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
     let shift = i64::from(scale) + i64::from(exponent) - fraction.len() as i64;
