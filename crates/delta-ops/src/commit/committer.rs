@@ -141,6 +141,7 @@ const PUTS: u32 = 4;
 #[async_trait]
 impl Committer for StorageCommitter {
     async fn commit(&self, storage: &Storage, proposal: &Proposal) -> Result<Outcome> {
+        storage.ensure_put_if_absent().await?;
         storage.put_commit(proposal.version, &proposal.body).await
     }
 }

@@ -121,7 +121,8 @@ where
     }
     let base = options.input_read_at.clone().or_else(|| latest.clone());
     let planned = plan(Attempt { log: log.clone(), snapshot: base.clone(), files: files.clone() });
-    let mut changes = planned.await.map_err(Into::into)?;
+    let planned = async { planned.await.map_err(Into::<Error>::into) };
+    let (mut changes, ()) = futures::try_join!(planned, check_storage_early(latest.as_ref()))?;
     if changes.is_empty() && options.app.is_none() {
         return Ok(unchanged);
     }
@@ -132,6 +133,18 @@ where
     let pending = Pending { log, base: base.as_ref(), changes: &changes, options, user, files };
     let version = pending.commit(latest).await?;
     Ok(Report { version, committed: true, ..changes.report() })
+}
+
+/// Overlaps the committer's test of the storage with the operation's own work. A failure matters
+/// only if there is something to commit, and the committer then meets it again.
+async fn check_storage_early(table: Option<&Snapshot>) -> Result<()> {
+    if let Some(table) = table
+        && !table.definition().supports(Feature::CATALOG_MANAGED)
+        && let Err(error) = table.storage().ensure_put_if_absent().await
+    {
+        tracing::debug!(%error, "the storage has not shown that it can put-if-absent");
+    }
+    Ok(())
 }
 
 /// Changes on their way into the log.
@@ -148,6 +161,9 @@ struct Pending<'a> {
 impl Pending<'_> {
     async fn commit(&self, mut latest: Option<Snapshot>) -> Result<u64> {
         let table = self.gate()?;
+        if self.base.is_none() && table.supports(Feature::CATALOG_MANAGED) {
+            self.log.storage().prepare_staging().await?;
+        }
         // A put alone would not notice that the table was dropped, or its log cleaned, meanwhile.
         if self.log.storage().is_local() || now_millis() - self.files.started() > STALE_AFTER_MILLIS
         {

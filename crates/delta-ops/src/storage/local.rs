@@ -218,6 +218,11 @@ fn temporary_beside(target: &FilePath, sync: bool) -> io::Result<NamedTempFile> 
     create()
 }
 
+pub(super) async fn create_folder(path: &Path) -> Result<()> {
+    on_disk(LocalFileSystem::new().path_to_filesystem(path)?, |folder| make_folder(folder, true))
+        .await
+}
+
 fn make_folder(folder: &FilePath, sync: bool) -> io::Result<()> {
     let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
     fs::create_dir_all(folder)?;

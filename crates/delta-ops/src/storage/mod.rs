@@ -1,6 +1,7 @@
 //! Where a table's files are, and how the paths in its log resolve to them.
 
 mod local;
+mod put_if_absent;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use percent_encoding::percent_decode_str;
+use tokio::sync::OnceCell;
 use url::Url;
 
 pub use local::{LocalStore, SkipSync};
@@ -27,6 +29,8 @@ pub struct Storage {
     url: Arc<Url>,
     root: Arc<Path>,
     allow_outside_root: bool,
+    /// Set once the writer has been seen to refuse to replace a file.
+    puts_if_absent: Arc<OnceCell<()>>,
 }
 
 impl Storage {
@@ -46,6 +50,7 @@ impl Storage {
             url: Arc::new(url),
             root: Arc::new(root),
             allow_outside_root: false,
+            puts_if_absent: Arc::default(),
         })
     }
 
@@ -58,6 +63,7 @@ impl Storage {
     #[must_use]
     pub fn with_writer(mut self, writer: Arc<dyn ObjectStore>) -> Self {
         self.writer = writer;
+        self.puts_if_absent = Arc::default();
         self
     }
 
@@ -176,6 +182,14 @@ impl Storage {
         crate::blocking(move || local::without_linked(&root, files)).await
     }
 
+    /// Makes the folder for staged commits on a local disk, where Spark expects to find it.
+    pub(crate) async fn prepare_staging(&self) -> Result<()> {
+        if self.is_local() {
+            local::create_folder(&self.staged_commit_path("")?).await?;
+        }
+        Ok(())
+    }
+
     /// Deletes the files of `paths` that are inside the table, and the folders that this empties.
     pub(crate) async fn delete(&self, mut paths: Vec<Path>) -> Result<()> {
         paths.retain(|path| self.contains(path));
@@ -184,7 +198,9 @@ impl Storage {
             optional(result)?;
         }
         if self.is_local() {
-            let root = self.root.clone();
+            // Spark does not make the log's folders again when it needs them.
+            let (root, log) = (self.root.clone(), self.log_path("")?);
+            paths.retain(|path| !path.prefix_matches(&log));
             crate::blocking(move || local::remove_empty_folders(&root, &paths)).await?;
         }
         Ok(())
