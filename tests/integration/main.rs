@@ -11,6 +11,7 @@ mod polars_types;
 mod rewriting;
 mod scan_options;
 mod sink_options;
+mod soak;
 mod spark_sql;
 mod table_features;
 mod upkeep;

@@ -1,6 +1,7 @@
 //! Integration tests and their fixtures.
 
 pub mod by_hand;
+pub mod faulty;
 #[cfg(doctest)]
 mod manual;
 pub mod scratch;

@@ -6,6 +6,7 @@ mod cache;
 mod ci;
 mod interop;
 mod project;
+mod soak;
 mod tools;
 
 use std::process::ExitCode;
@@ -21,6 +22,7 @@ usage: cargo xtask COMMAND
   interop [PYTEST ARGS]  test ucp against real servers and other engines
   interop --serve        keep those servers up for work by hand
   bench [ARGS]           time ucp and the library beside their peers (see bench --help)
+  soak [PERCENT [SEED]]  the long form of the tests of faults, races and bad input
 
 environment:
   UC_POLARS_CACHE  where tools and data are kept (default: $XDG_CACHE_HOME/uc-polars)
@@ -47,6 +49,7 @@ fn run() -> Result<()> {
         ["interop", "--serve"] => interop::serve(&project),
         ["interop", pytest_args @ ..] => interop::test(&project, pytest_args),
         ["bench", args @ ..] => bench::run(&project, args),
+        ["soak", args @ ..] => soak::run(&project, args),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())

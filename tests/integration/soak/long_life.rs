@@ -1,0 +1,101 @@
+//! Opens, scans and commits leave a process as large as it was.
+
+#![cfg(target_os = "linux")]
+
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use uc_facade::Table;
+use uc_facade::polars::prelude::*;
+use uc_tests::faulty::Faults;
+use uc_tests::scratch::{Scratch, ok};
+use uc_tests::unity::isolated;
+
+use super::steps::{frame, read};
+use super::{Checked, assert_caught, require, scaled, tally};
+
+const ALONE: &str = "UCP_SOAK_ALONE";
+const WARM_UP: usize = 12;
+
+/// Other tests' threads and files must not count, so the test runs again in a process of its own.
+#[test]
+fn memory_threads_handles_and_scans_stay_flat() {
+    if env::var_os(ALONE).is_none() {
+        let name = thread::current().name().unwrap().to_owned();
+        let mut alone = Command::new(env::current_exe().unwrap());
+        let output =
+            alone.args([&name, "--exact", "--nocapture"]).env(ALONE, "1").output().unwrap();
+        let [out, errors] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        println!("{out}");
+        return assert!(output.status.success() && out.contains("1 passed"), "{errors}");
+    }
+    check(scaled(20), |_| ()).unwrap();
+    tally("rounds of open, commit and scan in one process", scaled(20));
+
+    let mut frames = Vec::new();
+    assert_caught(check(2, |table| frames.push(ok(table.scan().execute()))), "stores");
+}
+
+fn check(rounds: usize, mut also: impl FnMut(&Table)) -> Checked {
+    let (scratch, faults) = (Scratch::vacant(), Arc::<Faults>::default());
+    let create = scratch.sink(frame(&[(0, 0)]));
+    ok(create
+        .property("delta.deletedFileRetentionDuration", "interval 0 seconds")
+        .property("delta.logRetentionDuration", "interval 0 seconds")
+        .execute());
+    let mut round = |n: usize| {
+        let faults = faults.clone();
+        let builder =
+            isolated().folder(scratch.root()).store_layer(move |_, store| faults.wrap(store));
+        let table = ok(builder.connect().unwrap().table(scratch.root().to_str().unwrap()));
+        ok(table.update([("n", lit(n as i32))]).execute());
+        assert_eq!(read(&table).unwrap().1, [(0, n as i32)]);
+        also(&table);
+    };
+    (0..WARM_UP).for_each(&mut round);
+    let before = Size::of(&faults);
+    (0..rounds).for_each(&mut round);
+    let after = Size::of(&faults);
+    println!("from {before:?} to {after:?}");
+    require!(after.stores == 0, "{} stores are still held", after.stores);
+    // Pools of threads, and the allocator's arenas, come and go with the load.
+    require!(
+        after.handles <= before.handles + 2
+            && after.threads <= before.threads + 16
+            && after.heap_kib <= before.heap_kib + (32 << 10),
+        "the process grew from {before:?} to {after:?}"
+    );
+    Ok(())
+}
+
+#[derive(Debug)]
+struct Size {
+    heap_kib: usize,
+    threads: usize,
+    handles: usize,
+    /// Each registered scan, and each snapshot, holds its table's store.
+    stores: usize,
+}
+
+impl Size {
+    fn of(faults: &Arc<Faults>) -> Self {
+        // Background tasks take a moment to let go.
+        let stores = || Arc::strong_count(faults) - 1;
+        (0..20).take_while(|_| stores() > 0).for_each(|_| thread::sleep(Duration::from_millis(25)));
+        let status = fs::read_to_string("/proc/self/status").unwrap();
+        let number = |name: &str| {
+            let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+            line.split_whitespace().next().unwrap().parse().unwrap()
+        };
+        let handles = fs::read_dir("/proc/self/fd").unwrap().count();
+        Self {
+            heap_kib: number("RssAnon:"),
+            threads: number("Threads:"),
+            handles,
+            stores: stores(),
+        }
+    }
+}
