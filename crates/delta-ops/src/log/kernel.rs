@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use delta_kernel::actions::LOG_REMOVE_SCHEMA;
+use delta_kernel::history_manager::error::LogHistoryError;
 use delta_kernel::history_manager::{self, HistoryCommitType};
 use delta_kernel::scan::StatsOptions;
 use delta_kernel::schema::StructType;
@@ -158,13 +159,13 @@ impl Replay {
     /// The last version that can still be read and was committed by `millis`.
     pub async fn version_as_of(&self, millis: i64) -> Result<u64> {
         self.call(move |snapshot, engine| {
-            Ok(history_manager::latest_version_as_of(
+            let found = history_manager::latest_version_as_of(
                 &snapshot,
                 engine,
                 millis,
                 HistoryCommitType::Recreatable,
-            )?
-            .version)
+            );
+            Ok(found.map_err(|error| out_of_range(error, "by", millis))?.version)
         })
         .await
     }
@@ -172,13 +173,13 @@ impl Replay {
     /// The first version committed at or after `millis`.
     pub async fn first_version_from(&self, millis: i64) -> Result<u64> {
         self.call(move |snapshot, engine| {
-            Ok(history_manager::first_version_after(
+            let found = history_manager::first_version_after(
                 &snapshot,
                 engine,
                 millis,
                 HistoryCommitType::Published,
-            )?
-            .version)
+            );
+            Ok(found.map_err(|error| out_of_range(error, "at or after", millis))?.version)
         })
         .await
     }
@@ -206,6 +207,21 @@ pub(crate) fn configure(
     Ok((table.logical_schema(), table.table_properties().clone(), table.column_mapping_mode()))
 }
 
+fn out_of_range(error: delta_kernel::Error, relation: &str, millis: i64) -> Error {
+    match error {
+        delta_kernel::Error::LogHistory(cause)
+            if matches!(*cause, LogHistoryError::TimestampOutOfRange { .. }) =>
+        {
+            let time = chrono::DateTime::from_timestamp_millis(millis).unwrap_or_default();
+            let message = format!(
+                "the log has no version committed {relation} {time}; see the table's history for the times that it has"
+            );
+            Error::new(ErrorKind::VersionUnavailable, message)
+        }
+        other => other.into(),
+    }
+}
+
 /// Between the kernel's actions and ours, which share their JSON.
 fn convert<T: DeserializeOwned>(action: &impl Serialize) -> Result<T> {
     serde_json::to_value(action)
@@ -228,12 +244,6 @@ impl From<delta_kernel::Error> for Error {
             Kernel::Unsupported(cause) => Self::new(
                 ErrorKind::Unsupported,
                 format!("{cause}; upgrade this library, or use Spark for this table"),
-            ),
-            Kernel::LogHistory(cause) => Self::new(
-                ErrorKind::VersionUnavailable,
-                format!(
-                    "the log has no version for that time ({cause}); see the table's history for the times it has"
-                ),
             ),
             other => storage_failure(&other)
                 .unwrap_or_else(|| Self::damaged("the log", &other).caused_by(other)),

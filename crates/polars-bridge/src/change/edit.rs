@@ -10,7 +10,6 @@ use roaring::RoaringTreemap;
 
 use super::target::{Found, Positions, Target, tracking_fields};
 use crate::error::Result;
-use crate::query::{column, for_each_batch};
 use crate::scan::CHANGE_TYPE;
 use crate::write::{DataWriter, Destination, Rules, copy_rows};
 
@@ -180,10 +179,10 @@ impl Edit {
         if self.feed.is_none() || self.found.deleted.len() == 0 {
             return Ok(());
         }
-        let columns: Vec<_> =
-            self.to.table.schema().fields().map(|field| column(&field.name)).collect();
-        let rows = self.target.scan_only(&self.found.deleted)?.select(columns);
-        for_each_batch(rows, true, |batch| self.record(&batch, "delete"))
+        let mut rows = self
+            .target
+            .read(self.to.table.schema().fields().cloned().collect(), &self.found.deleted);
+        rows.try_for_each(|batch| self.record(&batch?, "delete"))
     }
 
     /// The copy-on-write ending.

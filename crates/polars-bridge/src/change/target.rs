@@ -14,12 +14,10 @@ use crate::error::Result;
 use crate::parquet::{Codec, Footer};
 use crate::query::{column, for_each_batch};
 use crate::scan::{FileScan, POSITION, is_partition_only, prune};
-use crate::write::{Destination, FileOptions};
+use crate::write::{Destination, FileOptions, read_rows};
 
 /// The column of each row's file, as an index into [`Target::files`].
 pub(crate) const FILE: &str = "__ucp_file";
-const BASE_ROW_ID: &str = "__ucp_base_row_id";
-const FILE_VERSION: &str = "__ucp_file_version";
 
 /// Rows by file and position.
 #[derive(Debug, Clone, Default)]
@@ -159,26 +157,31 @@ impl Target {
         self.scan_except(0..self.files.len() as u32, &Positions::default())
     }
 
-    pub fn scan_only(&self, rows: &Positions) -> Result<LazyFrame> {
-        self.scan(rows.0.iter().map(|(index, rows)| {
-            (
-                *index,
-                FileRows {
-                    file: self.files[*index as usize].clone(),
-                    only: Some(RowSet::Known(Arc::new(rows.clone()))),
-                    except: Vec::new(),
-                },
-            )
-        }))
+    /// The `fields` of `rows`, in order of file and position.
+    pub fn read(
+        &self,
+        fields: Arc<[StructField]>,
+        rows: &Positions,
+    ) -> impl Iterator<Item = Result<DataFrame>> + use<> {
+        let chosen = |(index, rows): (&u32, &RoaringTreemap)| FileRows {
+            file: self.files[*index as usize].clone(),
+            only: Some(RowSet::Known(Arc::new(rows.clone()))),
+            except: Vec::new(),
+        };
+        read_rows(self.log.storage(), &self.table, fields, rows.0.iter().map(chosen).collect())
     }
 
-    /// The live rows of `files`, less `rows`.
+    /// The live rows of `files`, less `rows`: the table's columns, [`FILE`] and [`POSITION`].
     pub fn scan_except(
         &self,
         files: impl IntoIterator<Item = u32>,
         rows: &Positions,
     ) -> Result<LazyFrame> {
-        self.scan(files.into_iter().map(|index| (index, self.rows_except(index, rows))))
+        let (indices, rows): (Vec<_>, Vec<_>) =
+            files.into_iter().map(|index| (index, self.rows_except(index, rows))).unzip();
+        let mut scan = FileScan::new(&self.log, &self.table, rows);
+        (scan.constants, scan.positions) = (vec![Column::new(FILE.into(), indices)], true);
+        scan.build()
     }
 
     /// The live rows of one file, less `rows`.
@@ -188,37 +191,9 @@ impl Target {
         live
     }
 
-    /// The table's columns, its row-tracking columns, [`FILE`] and [`POSITION`].
-    pub fn scan(&self, files: impl Iterator<Item = (u32, FileRows)>) -> Result<LazyFrame> {
-        let (indices, rows): (Vec<_>, Vec<_>) = files.unzip();
-        let constant = |name: &str, value: fn(&DataFile) -> Option<i64>| {
-            Column::new(name.into(), Vec::from_iter(rows.iter().map(|rows| value(&rows.file))))
-        };
-        let mut constants = vec![Column::new(FILE.into(), indices)];
-        let tracking = self.table.row_tracking_columns();
-        if tracking.is_some() {
-            constants.extend([
-                constant(BASE_ROW_ID, |file| file.base_row_id),
-                constant(FILE_VERSION, |file| file.default_row_commit_version),
-            ]);
-        }
-        let mut scan = FileScan::new(&self.log, &self.table, rows);
-        (scan.constants, scan.stored, scan.positions) =
-            (constants, tracking_fields(&self.table), true);
-        let frame = scan.build()?;
-        Ok(match tracking {
-            Some([id, version]) => frame.with_columns([
-                column(id).fill_null(column(BASE_ROW_ID) + column(POSITION)),
-                column(version).fill_null(column(FILE_VERSION)),
-            ]),
-            None => frame,
-        })
-    }
-
     /// What a row keeps when it moves to another file: its columns, id and version.
-    pub fn stored_columns(&self) -> Vec<Expr> {
-        let tracking = tracking_fields(&self.table);
-        self.table.schema().fields().chain(&tracking).map(|field| column(&field.name)).collect()
+    pub fn stored_fields(&self) -> Arc<[StructField]> {
+        self.table.schema().fields().cloned().chain(tracking_fields(&self.table)).collect()
     }
 
     /// `files` with their row counts, from their footers where the log has none.

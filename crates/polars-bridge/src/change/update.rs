@@ -9,7 +9,7 @@ use super::assignments::{Assignments, project};
 use super::{Edit, Target, logged, record_metrics, run};
 use crate::error::Result;
 use crate::expr::{Scope, columns_of};
-use crate::query::{column, for_each_batch};
+use crate::query::column;
 use crate::write::{FileOptions, Patch, Rules, patch_files};
 
 /// An update that has not run yet.
@@ -66,10 +66,13 @@ impl Update {
         });
         let in_place: Vec<_> =
             in_place.map(|(index, rows)| (searched.files[index as usize].clone(), rows)).collect();
-        let old_rows = searched.scan_only(&found.updated)?.select(searched.stored_columns());
+        let old_rows = searched.read(searched.stored_fields(), &found.updated);
 
         let mut edit = Edit::new(&target.log, to.clone(), found, false)?;
-        for_each_batch(old_rows, true, |old| edit.update(Some(&old), &project(&old, &new_row)?))?;
+        for old in old_rows {
+            let old = old?;
+            edit.update(Some(&old), &project(&old, &new_row)?)?;
+        }
         let mut changes =
             Changes::new(Operation::new("UPDATE").with("predicate", logged(&predicate)));
         edit.finish(&mut changes)?;

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use crate::change::Target;
 use crate::error::Result;
 use crate::query::{column, evaluate, for_each_batch};
-use crate::write::{DataWriter, Spill, compact, copy_in_order};
+use crate::write::{DataWriter, Spill, compact, copy_in_order, read_rows};
 
 const SAMPLE_ROWS: u64 = 1 << 15;
 /// Ranks have at most this many bits, which is finer than any row group.
@@ -85,15 +85,19 @@ fn through_ranges(
     let cuts: Vec<_> = (1..ranges).map(|range| places[range * places.len() / ranges]).collect();
 
     let mut spill = Spill::new(ranges, SPILL_BYTES);
-    for_each_batch(target.scan_live()?.select(target.stored_columns()), true, |mut batch| {
-        let places = curve.places(&evaluate(&batch, keys.to_vec())?)?;
-        let mut positions = vec![Vec::new(); ranges];
-        for (row, place) in places.iter().enumerate() {
-            positions[cuts.partition_point(|cut| cut <= place)].push(row as IdxSize);
-        }
-        batch.with_column(Column::new(CURVE.into(), places))?.rechunk_mut();
-        spill.scatter(&batch, positions)
-    })?;
+    let files = target.files.iter().map(FileRows::live).collect();
+    read_rows(target.log.storage(), &target.table, target.stored_fields(), files).try_for_each(
+        |batch| {
+            let mut batch = batch?;
+            let places = curve.places(&evaluate(&batch, keys.to_vec())?)?;
+            let mut positions = vec![Vec::new(); ranges];
+            for (row, place) in places.iter().enumerate() {
+                positions[cuts.partition_point(|cut| cut <= place)].push(row as IdxSize);
+            }
+            batch.with_column(Column::new(CURVE.into(), places))?.rechunk_mut();
+            spill.scatter(&batch, positions)
+        },
+    )?;
     // Only a range of nearly equal values can be too large, and then its pieces do as well.
     spill.into_buckets().try_for_each(|range| {
         range.drain(SORT_BYTES, |mut rows| {

@@ -80,7 +80,7 @@ fn time_leaves(
     let parts: Vec<_> =
         column.parts.iter().map(|part| time_leaves(part, path.clone(), leaves)).collect();
     let in_list = matches!(column.field.data_type, Delta::Array(_) | Delta::Map(_));
-    !parts.contains(&false) && !(in_list && leaves.len() > before)
+    !(parts.contains(&false) || (in_list && leaves.len() > before))
 }
 
 /// `values` in today's calendar. An old timestamp also depends on the writer's time zone data,

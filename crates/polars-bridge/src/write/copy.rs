@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::ahead::{ahead, groups_at_once};
 use super::file::Partition;
 use super::layout::FileLayout;
-use super::source::{self, SourceGroup};
+use super::source::{SourceGroup, chosen_groups};
 use super::{DataWriter, FileOptions};
 use crate::error::Result;
 use crate::parquet::Chunk;
@@ -43,11 +43,19 @@ pub(crate) fn copy_rows(
         .try_collect()?;
     keyed.sort_by(|(a, _), (b, _)| a.cmp(b));
     let (layout, options) = (writer.layout().clone(), *writer.options());
-    let groups =
-        chosen_groups(storage, table, &layout, keyed.into_iter().map(|(_, rows)| rows).collect());
-    let batches = groups.map_ok(Batch::of).coalesce(|a, b| match (a, b) {
-        (Ok(a), Ok(b)) if a.has_room_for(&b, &options) => Ok(Ok(a.join(b))),
-        apart => Err(apart),
+    let groups = chosen_groups(
+        storage,
+        table,
+        layout.fields(),
+        keyed.into_iter().map(|(_, rows)| rows).collect(),
+    );
+    let batches = groups.map_ok(Batch::of).peekable().batching(|batches| {
+        let mut batch = batches.next()?;
+        let fits = |batch: &Result<Batch>, next: &Result<Batch>| matches!((batch, next), (Ok(batch), Ok(next)) if batch.has_room_for(next, &options));
+        while let Some(next) = batches.next_if(|next| fits(&batch, next)) {
+            batch = batch.and_then(|batch| Ok(batch.join(next?)));
+        }
+        Some(batch)
     });
     let mut copied = 0;
     for encoded in ahead(
@@ -74,7 +82,7 @@ pub(crate) fn copy_in_order(
     writer: &mut DataWriter,
 ) -> Result<()> {
     let (layout, options) = (writer.layout().clone(), *writer.options());
-    let groups = chosen_groups(storage, table, &layout, files);
+    let groups = chosen_groups(storage, table, layout.fields(), files);
     let Some(all) =
         groups.map_ok(Batch::of).process_results(|batches| batches.reduce(Batch::join))?
     else {
@@ -117,16 +125,6 @@ pub(crate) fn copy_in_order(
     cuts.iter().zip(encoded).try_for_each(|((_, rows), chunks)| {
         writer.append(&all.groups[0].file.partition, *rows, chunks)
     })
-}
-
-fn chosen_groups(
-    storage: &Storage,
-    table: &Arc<Definition>,
-    layout: &FileLayout,
-    files: Vec<FileRows>,
-) -> impl Iterator<Item = Result<SourceGroup>> + use<> {
-    let fields = layout.columns.iter().map(|column| column.field.clone()).collect();
-    source::groups(storage, table, fields, files).filter_ok(|group| group.chosen.set_bits() > 0)
 }
 
 impl Batch {

@@ -76,6 +76,10 @@ impl FileLayout {
         })
     }
 
+    pub fn fields(&self) -> Arc<[StructField]> {
+        self.columns.iter().map(|column| column.field.clone()).collect()
+    }
+
     /// The chunks of one row group. A column that `rows` lacks is null.
     pub fn encode(&self, rows: &DataFrame) -> Result<Vec<Chunk>> {
         let chunks =

@@ -24,6 +24,7 @@ pub(crate) use evolve::{Mismatch, evolve};
 pub use options::FileOptions;
 pub(crate) use patch::{Patch, patch_files};
 pub(crate) use rules::{Rules, ensure_holds};
+pub(crate) use source::read_rows;
 pub(crate) use spill::{Spill, compact};
 pub(crate) use writer::{DataWriter, Destination};
 

@@ -34,14 +34,17 @@ pub(crate) fn patch_files(
     changes.rows.updated += files.iter().map(|(_, rows)| rows.len()).sum::<u64>();
     changes.removes.extend(files.iter().map(|(file, _)| file.clone()));
     let layout = Arc::new(FileLayout::new(&to.table, &to.clustering, &[], &to.options)?);
-    let fields = layout.columns.iter().map(|column| column.field.clone()).collect();
     let chosen = |(file, rows)| FileRows {
         file,
         only: Some(RowSet::Known(Arc::new(rows))),
         except: Vec::new(),
     };
-    let groups =
-        source::groups(storage, &to.table, fields, files.into_iter().map(chosen).collect());
+    let groups = source::groups(
+        storage,
+        &to.table,
+        layout.fields(),
+        files.into_iter().map(chosen).collect(),
+    );
 
     let (mut closed, mut open) = (ClosedFiles::default(), None);
     let tasks =

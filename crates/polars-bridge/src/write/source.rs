@@ -1,11 +1,15 @@
 //! The row groups of existing files, as the input of a rewrite.
 
 use delta_ops::{Definition, FileRows, Storage, StructField};
+use itertools::Itertools;
 use polars::prelude::*;
 use polars_arrow::bitmap::Bitmap;
+use polars_core::runtime::RAYON;
+use rayon::prelude::*;
 
-use super::ahead::ahead;
+use super::ahead::{ahead, groups_at_once};
 use super::file::Partition;
+use super::spill::compact;
 use crate::error::Result;
 use crate::parquet::Footer;
 use crate::scan::{Fetched, Mask, StoredColumn, StoredFile, partition_values};
@@ -47,7 +51,42 @@ pub(super) fn groups(
     let tasks = files
         .into_iter()
         .map(move |rows| Ok((0, open(storage.clone(), table.clone(), fields.clone(), rows))));
-    itertools::Itertools::flatten_ok(ahead(tasks, at_once))
+    ahead(tasks, at_once).flatten_ok()
+}
+
+/// The `fields` of the rows of `files`, in order, as one frame for each row group that has any.
+pub(crate) fn read_rows(
+    storage: &Storage,
+    table: &Arc<Definition>,
+    fields: Arc<[StructField]>,
+    files: Vec<FileRows>,
+) -> impl Iterator<Item = Result<DataFrame>> + use<> {
+    let read = async |group: SourceGroup| {
+        let bytes = group.fetch().await?;
+        delta_ops::blocking(move || {
+            let column = |index| group.read(index, &bytes, true).map(Column::from);
+            let columns = RAYON.install(|| {
+                (0..group.file.fields.len()).into_par_iter().map(column).collect::<Result<_>>()
+            })?;
+            Ok(compact(DataFrame::new(group.chosen.set_bits(), columns)?))
+        })
+        .await
+    };
+    ahead(
+        chosen_groups(storage, table, fields, files)
+            .map_ok(move |group| (group.bytes(), read(group))),
+        groups_at_once(storage),
+    )
+}
+
+/// Those of [`groups`] that have a row that was asked for.
+pub(super) fn chosen_groups(
+    storage: &Storage,
+    table: &Arc<Definition>,
+    fields: Arc<[StructField]>,
+    files: Vec<FileRows>,
+) -> impl Iterator<Item = Result<SourceGroup>> + use<> {
+    groups(storage, table, fields, files).filter_ok(|group| group.chosen.set_bits() > 0)
 }
 
 async fn open(

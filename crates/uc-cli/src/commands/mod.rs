@@ -49,6 +49,11 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether the command's main work is to stream files from this machine.
+    pub fn streams_local_files(&self) -> bool {
+        matches!(self, Self::Write(command) if command.input.is_local())
+    }
+
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Ls(command) => command.run(context),

@@ -65,7 +65,7 @@ pub struct Write {
     #[command(flatten)]
     commit: CommitFlags,
     #[command(flatten)]
-    input: Input,
+    pub(super) input: Input,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

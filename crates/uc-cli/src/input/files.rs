@@ -12,7 +12,7 @@ use crate::exit::wrong_call;
 use crate::format::Format;
 
 const LOG: &str = "_delta_log";
-const WILDCARDS: [char; 3] = ['*', '?', '['];
+pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// One file of the input, which can be read more than once.

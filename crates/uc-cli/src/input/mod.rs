@@ -26,6 +26,13 @@ pub struct Input {
 }
 
 impl Input {
+    /// Whether the input is files on this machine.
+    pub fn is_local(&self) -> bool {
+        self.input == "-"
+            || Path::new(&self.input).exists()
+            || self.input.contains(files::WILDCARDS)
+    }
+
     /// See [`Reading::open`].
     pub fn open(
         &self,

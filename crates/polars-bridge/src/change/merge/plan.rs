@@ -1,7 +1,8 @@
 //! One attempt at a merge.
 
 use delta_ops::{
-    Attempt, Changes, Definition, Draft, Operation, bail, find_field, nearest, same_name,
+    Attempt, Changes, Definition, Draft, Operation, StructField, bail, find_field, nearest,
+    same_name,
 };
 use polars::prelude::*;
 use polars_core::utils::accumulate_dataframes_vertical;
@@ -365,12 +366,11 @@ impl Plan {
         let used: PlIndexSet<_> = row.iter().flat_map(columns_of).collect();
         let source =
             self.source.select(used.iter().filter(|name| name.starts_with(SOURCE)).cloned())?;
-        let mut read: Vec<_> =
-            used.iter().filter_map(|name| name.strip_prefix(TARGET)).map(column).collect();
         let needs_old = edit.needs_old_rows();
-        if needs_old {
-            read = table.stored_columns();
-        }
+        let is_read = |field: &&StructField| {
+            needs_old || used.contains(format!("{TARGET}{}", field.name).as_str())
+        };
+        let read: Arc<[_]> = table.stored_fields().iter().filter(is_read).cloned().collect();
         let mut done = 0;
         let mut write = |old: DataFrame| {
             let renamed = |values: &Column| {
@@ -393,7 +393,7 @@ impl Plan {
                 write(DataFrame::empty_with_height(BATCH_ROWS.min(count - start)))
             });
         }
-        for_each_batch(table.scan_only(positions)?.select(read), true, write)
+        table.read(read, positions).try_for_each(|old| write(old?))
     }
 }
 
