@@ -9,7 +9,7 @@ import polars_deltalake
 from deltalake import DeltaTable
 
 from places import Table
-from workloads import PROFILE_ANSWER, Z_ORDER_COLUMNS, Workload
+from workloads import Z_ORDER_COLUMNS, Workload
 
 _PROBES = 50
 
@@ -19,7 +19,7 @@ def of_read(workload: Workload, text: str) -> str:
     rows = list(csv.DictReader(io.StringIO(text)))
     if not rows:
         raise ValueError("the answer has no rows")
-    names = PROFILE_ANSWER if workload.operation == "profile" else sorted(rows[0])
+    names = workload.compared or sorted(rows[0])
     return repr(sorted([(name, _canonical(row[name])) for name in names] for row in rows))
 
 

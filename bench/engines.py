@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,7 @@ def can_do(engine: str, workload: Workload) -> bool:
     return {
         "deltalake": operation != "profile",
         "polars": operation in ("query", "write"),
-        "polars-deltalake": operation == "query",
+        "polars-deltalake": operation in ("query", "changes"),
         "duckdb": operation in ("query", "profile"),
     }.get(engine, True)
 
@@ -62,9 +62,9 @@ def time_once(engine: str, workload: Workload, table: Table, input_: str) -> Tim
 
 def _self_timed(engine: str, workload: Workload) -> list[str | Path]:
     if engine == "library":
-        return [binary("UC_BENCH"), workload.name]
+        return [binary("UC_BENCH"), json.dumps(asdict(workload))]
     if engine == "our-polars-bare":
-        return [binary("UC_BENCH"), f"{workload.name}_bare"]
+        return [binary("UC_BENCH"), json.dumps(asdict(workload) | {"operation": "bare"})]
     return [sys.executable, _HERE / "peers.py", engine, workload.name]
 
 

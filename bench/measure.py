@@ -24,7 +24,7 @@ def measure(
     engine: str, workload: Workload, place: Place, source: Path, input_: Path | None
 ) -> Result:
     with place.lay(source, workload) as table:
-        size = place.size(table) if workload.writes else 0
+        size = sum(place.sizes(table).values()) if workload.writes else 0
         before = place.requests()
         timing = time_once(engine, workload, table, str(input_ or ""))
         requests = None if before is None else (place.requests() or 0) - before
@@ -37,10 +37,16 @@ def measure(
         kept = set(files["path"]) & {file.name for file in source.iterdir()}
         if workload.operation in ("compact", "z_order") and len(kept) > 1:
             raise EngineFailed(f"{len(kept)} files were not rewritten")
+        sizes = place.sizes(table)
+        if workload.operation == "vacuum":
+            left = sum(name.endswith(".parquet") for name in sizes)
+            if left != files.height:
+                raise EngineFailed(f"{left} data files are left, and {files.height} are live")
+            return Result(*cost, answers.of_write(place.direct(table)), files=left)
         return Result(
             *cost,
             answers.of_write(place.direct(table)),
-            written_bytes=place.size(table) - size,
+            written_bytes=sum(sizes.values()) - size,
             files=files.height,
             skipping=answers.skipping(files) if workload.operation == "z_order" else {},
         )

@@ -26,7 +26,6 @@ from harness.peers import connect_duckdb
 from workloads import (
     ASSIGNMENT,
     COMPACT_MB,
-    KEYS,
     SCATTERED,
     WORKLOADS,
     Z_ORDER_COLUMNS,
@@ -64,12 +63,17 @@ def deltalake(job: Job) -> Task:
         )
 
     def upsert() -> None:
-        on = " AND ".join(f"t.{key} = s.{key}" for key in KEYS)
+        on = " AND ".join(f"t.{key} = s.{key}" for key in job.workload.keys)
         merge = job.open().merge(pq.read_table(job.input), on, source_alias="s", target_alias="t")
         merge.when_matched_update_all().when_not_matched_insert_all().execute()
 
     tasks: dict[str, Task] = {
         "query": query,
+        "changes": lambda: pa.table(job.open().load_cdf(starting_version=1).read_all()),
+        "history": lambda: [
+            {key: commit[key] for key in job.workload.compared} for commit in job.open().history()
+        ],
+        "vacuum": lambda: job.open().vacuum(0, dry_run=False, enforce_retention_duration=False),
         "sync": partial(_open_one_by_one, job),
         "write": write,
         "delete": lambda: job.open().delete(SCATTERED),
@@ -119,6 +123,14 @@ def _polars_query(job: Job, scan: Callable[..., pl.LazyFrame], source: str) -> p
     return table.sql(job.workload.query, table_name="t").collect()
 
 
+def polars_plugin(job: Job) -> Task:
+    if job.workload.operation == "query":
+        return partial(_polars_query, job, polars_deltalake.scan_delta, job.table)
+    return lambda: polars_deltalake.scan_cdf(
+        job.table, start_version=1, storage_options=job.options or None
+    ).collect()
+
+
 def duckdb(job: Job) -> Task:
     connection = connect_duckdb("delta", "httpfs")
     if job.options:
@@ -141,9 +153,7 @@ PEERS: dict[str, Callable[[Job], Task]] = {
     "polars-bare": lambda job: partial(
         _polars_query, job, pl.scan_parquet, f"{job.table}/*.parquet"
     ),
-    "polars-deltalake": lambda job: partial(
-        _polars_query, job, polars_deltalake.scan_delta, job.table
-    ),
+    "polars-deltalake": polars_plugin,
     "duckdb": duckdb,
 }
 

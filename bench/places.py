@@ -39,8 +39,8 @@ class Disk:
             os.sync()
             yield Table(folder)
 
-    def size(self, table: Table) -> int:
-        return sum(file.stat().st_size for file in _files(Path(table.name)))
+    def sizes(self, table: Table) -> dict[str, int]:
+        return {str(file): file.stat().st_size for file in _files(Path(table.name))}
 
     def requests(self) -> int | None:
         return None
@@ -70,9 +70,6 @@ class SlowS3:
             lay = self._schema if workload.operation == "sync" else self._table
             self._shared[source] = lay(source)
         yield self._shared[source]
-
-    def size(self, table: Table) -> int:
-        return sum(self._objects(table).values())
 
     def requests(self) -> int | None:
         return sum(link.requests for link in self._links)
@@ -111,10 +108,10 @@ class SlowS3:
             list(pool.map(put, _files(source)))
 
     def _delete(self, table: Table) -> None:
-        for key in self._objects(table):
+        for key in self.sizes(table):
             self._client.delete_object(Bucket=BUCKET, Key=key)
 
-    def _objects(self, table: Table) -> dict[str, int]:
+    def sizes(self, table: Table) -> dict[str, int]:
         listing = self._client.get_paginator("list_objects_v2")
         pages = listing.paginate(Bucket=BUCKET, Prefix=_prefix(table.name))
         return {item["Key"]: item["Size"] for page in pages for item in page.get("Contents", [])}

@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from engines import OURS, PEERS
 from measure import Result
-from workloads import WORKLOADS
+from workloads import HEADLINE, WORKLOADS
 
 Results = Mapping[str, Mapping[str, Result]]
 """By workload, then by engine."""
@@ -15,9 +15,9 @@ def markdown(results: Results, *, targets: bool) -> str:
     details = ["workload", "engine", "seconds", "peak MB", "written MB", "files", "requests"]
     summary = ["workload", "fastest peer", *OURS, "target", "memory", "bytes written"]
     sections = [
-        _table(details, _details(results)),
+        table(details, _details(results)),
         "The fastest peer's time over ours; then the memory and bytes of `ucp` over that peer's.",
-        _table(summary, _summary(results, targets)),
+        table(summary, _summary(results, targets)),
         *_means(results),
         *_against_bare_files(results),
         *_skipping(results),
@@ -48,7 +48,7 @@ def _summary(results: Results, targets: bool) -> Iterator[list[object]]:
 
 
 def _means(results: Results) -> Iterator[str]:
-    headline = [name for name, workload in WORKLOADS.items() if workload.headline]
+    headline = [workload.name for workload in HEADLINE]
     for ours in OURS:
         speedups = [_speedup(results.get(name, {}), ours) for name in headline]
         if known := [speedup for speedup in speedups if speedup]:
@@ -87,7 +87,7 @@ def _megabytes(size: int | None) -> str | None:
     return None if size is None else f"{size / 1e6:.1f}"
 
 
-def _table(header: list[str], rows: Iterable[list[object]]) -> str:
+def table(header: list[str], rows: Iterable[list[object]]) -> str:
     lines = [header, ["---"] * len(header), *([_cell(value) for value in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

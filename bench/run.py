@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
+import growth
 from datasets import dataset
 from engines import ENGINES, PEERS, EngineFailed, can_do
 from harness.environment import installed, isolate
@@ -18,34 +19,46 @@ from harness.process import unwind_on_terminate
 from measure import Result, measure
 from places import Disk, Place, SlowS3
 from report import markdown
-from workloads import WORKLOADS, Workload
+from workloads import GROWTH, SETS, WORKLOADS, Workload
 
 
 def main() -> int:
     args = parse_args()
     isolate()
     unwind_on_terminate()
-    results: dict[str, dict[str, Result]] = {}
     faults: list[str] = []
     with ExitStack() as stack:
-        place = open_place(stack, args)
-        for workload in args.workloads:
-            if workload.operation == "sync" and args.latency is None:
-                print("SKIPPED sync: it needs --latency", file=sys.stderr)
-                continue
-            results[workload.name] = race(workload, place, args, faults)
-
-    targets = args.latency is None and args.scale == 1
-    print(conditions(args), markdown(results, targets=targets), *faults, sep="\n\n")
+        report = (grow if args.growth else compare)(open_place(stack, args), args, faults)
+    print(conditions(args), report, *faults, sep="\n\n")
     return 1 if faults else 0
 
 
+def compare(place: Place, args: argparse.Namespace, faults: list[str]) -> str:
+    results: dict[str, dict[str, Result]] = {}
+    for workload in args.workloads:
+        if workload.operation == "sync" and args.latency is None:
+            print("SKIPPED sync: it needs --latency", file=sys.stderr)
+            continue
+        results[workload.name] = race(workload, args.scale, place, args, faults)
+    return markdown(results, targets=args.latency is None and args.scale == 1)
+
+
+def grow(place: Place, args: argparse.Namespace, faults: list[str]) -> str:
+    results: dict[str, tuple[Result, Result]] = {}
+    for workload in args.workloads:
+        small = race(workload, args.scale, place, args, faults)
+        large = race(workload, args.scale * growth.FACTOR, place, args, faults)
+        if small and large:
+            results[workload.name] = (small["ucp"], large["ucp"])
+    return growth.markdown(results)
+
+
 def race(
-    workload: Workload, place: Place, args: argparse.Namespace, faults: list[str]
+    workload: Workload, scale: float, place: Place, args: argparse.Namespace, faults: list[str]
 ) -> dict[str, Result]:
     """Each engine's median run. They take turns, so that a slow spell of the machine hits all."""
-    source = dataset(workload.table, args.scale)
-    input_ = dataset(workload.input, args.scale) if workload.input else None
+    source = dataset(workload.table, scale)
+    input_ = dataset(workload.input, scale) if workload.input else None
     runs: dict[str, list[Result]] = {name: [] for name in args.engines if can_do(name, workload)}
     for _ in range(args.runs):
         for engine in list(runs):
@@ -95,10 +108,16 @@ def conditions(args: argparse.Namespace) -> str:
 def parse_args() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
     add = parser.add_argument
-    add("filters", nargs="*", metavar="WORKLOAD", help=f"part of: {', '.join(WORKLOADS)}")
+    choices = f"{' or '.join(SETS)}, or part of: {', '.join(WORKLOADS)}"
+    add("filters", nargs="*", metavar="WORKLOAD", help=choices)
     add("--scale", type=float, default=1, help="TPC-H scale factor, 0.01 or more (default: 1)")
     add("--runs", type=int, default=3, help="runs to take the median of (default: 3)")
     add("--engines", type=lambda names: names.split(","), default=ENGINES, help=",".join(ENGINES))
+    add(
+        "--growth",
+        action="store_true",
+        help=f"run ucp alone, at the scale and at ten times it (default: {', '.join(GROWTH)})",
+    )
     add(
         "--latency",
         type=float,
@@ -112,14 +131,18 @@ def parse_args() -> argparse.Namespace:
         parser.error("--runs must be at least 1, and --scale at least 0.01")
     if unknown := set(args.engines) - set(ENGINES):
         parser.error(f"no engine is called {', '.join(unknown)}")
-    if unmatched := [part for part in args.filters if not any(part in name for name in WORKLOADS)]:
+    if unmatched := [word for word in args.filters if not matching(word)]:
         parser.error(f"no workload matches {', '.join(unmatched)}")
-    args.workloads = [
-        workload
-        for name, workload in WORKLOADS.items()
-        if any(part in name for part in args.filters or [""])
-    ]
+    chosen = {workload.name for word in args.filters for workload in matching(word)}
+    chosen = chosen or set(GROWTH if args.growth else WORKLOADS)
+    args.workloads = [workload for name, workload in WORKLOADS.items() if name in chosen]
+    if args.growth:
+        args.engines = ["ucp"]
     return args
+
+
+def matching(word: str) -> list[Workload]:
+    return SETS.get(word) or [workload for name, workload in WORKLOADS.items() if word in name]
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
+use serde_json::{Value, from_value};
 use uc_facade::polars::prelude::*;
-use uc_facade::{Connection, Table, block_on};
+use uc_facade::polars::sql::SQLContext;
+use uc_facade::{At, Connection, block_on, sql};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -13,10 +15,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [workload, table, input @ ..] = &arguments[..] else {
-        bail!("usage: uc-bench WORKLOAD TABLE [INPUT]");
+        bail!("usage: uc-bench WORKLOAD_JSON TABLE [INPUT]");
     };
+    let workload = serde_json::from_str(workload).context("the workload")?;
     let start = Instant::now();
-    let mut answer = run(workload, table, input.first().map_or("", String::as_str))?;
+    let mut answer = run(&workload, table, input.first().map_or("", String::as_str))?;
     let seconds = start.elapsed().as_secs_f64();
 
     let mut csv = Vec::new();
@@ -27,32 +30,24 @@ fn main() -> Result<()> {
 }
 
 /// A read's result, or `None` once a write is durable.
-fn run(workload: &str, table: &str, input: &str) -> Result<Option<DataFrame>> {
-    if let Some(query) = workload.strip_suffix("_bare") {
-        let rows = parquet_files(table)?;
-        return answer(query, filter(query).into_iter().fold(rows, LazyFrame::filter));
+fn run(workload: &Value, table: &str, input: &str) -> Result<Option<DataFrame>> {
+    let text = |field: &str| workload[field].as_str();
+    let operation = text("operation").context("the workload has no operation")?;
+    let filter = text("where").map(sql).transpose()?;
+    let query = text("select").unwrap_or_default();
+    if operation == "bare" {
+        return answer(query, filter.into_iter().fold(parquet_files(table)?, LazyFrame::filter));
     }
     let connection = connect()?;
     let open = || block_on(connection.table(table));
     let scattered = || (col("l_partkey") % lit(100)).eq(7);
-    match workload {
-        "write" | "append_one" => block_on(connection.sink(table, parquet_files(input)?).execute()),
-        "write_partitioned" => block_on(
-            connection.sink(table, parquet_files(input)?).partition_by(["l_shipmode"]).execute(),
-        ),
-        "delete_vectors" | "delete_rewrite" => block_on(open()?.delete(scattered()).execute()),
-        "update_vectors" | "update_rewrite" => {
-            let update = open()?.update([("l_quantity", col("l_quantity") + lit(1))]);
-            block_on(update.filter(scattered()).execute())
+    match operation {
+        "query" => {
+            let scan = filter.into_iter().fold(open()?.scan(), |scan, filter| scan.filter(filter));
+            return answer(query, block_on(scan.execute())?.frame);
         }
-        "upsert_vectors" | "upsert_rewrite" | "upsert_one" => {
-            block_on(open()?.merge(parquet_files(input)?, ["l_orderkey", "l_linenumber"]).execute())
-        }
-        "compact" => block_on(open()?.optimize().target_size(128 << 20).execute()),
-        "z_order" => {
-            let optimize = open()?.optimize().z_order(["l_partkey", "l_shipdate"]);
-            block_on(optimize.target_size(16 << 20).execute())
-        }
+        "changes" => return collect(block_on(open()?.changes(At::Version(1)).execute())?.frame),
+        "history" => return Ok(Some(block_on(open()?.history(0))?)),
         "profile" => {
             let profile = block_on(open()?.profile().execute())?;
             return Ok(Some(profile.columns.select(["column", "min", "max"])?));
@@ -62,8 +57,30 @@ fn run(workload: &str, table: &str, input: &str) -> Result<Option<DataFrame>> {
                 block_on(connection.sync([table.parse::<uc_facade::Namespace>()?]).execute())?;
             return Ok(Some(df!("tables" => [synced.tables.len() as u64])?));
         }
-        query => return answer(query, scan(&open()?, query)?),
-    }?;
+        "write" => {
+            let sink = connection.sink(table, parquet_files(input)?);
+            let by = text("partition_by").into_iter();
+            block_on(by.fold(sink, |sink, column| sink.partition_by([column])).execute())?;
+        }
+        "delete" => _ = block_on(open()?.delete(scattered()).execute())?,
+        "update" => {
+            let update = open()?.update([("l_quantity", col("l_quantity") + lit(1))]);
+            block_on(update.filter(scattered()).execute())?;
+        }
+        "upsert" => {
+            let keys: Vec<String> = from_value(workload["keys"].clone())?;
+            block_on(open()?.merge(parquet_files(input)?, keys).execute())?;
+        }
+        "compact" => _ = block_on(open()?.optimize().target_size(128 << 20).execute())?,
+        "z_order" => {
+            let optimize = open()?.optimize().z_order(["l_partkey", "l_shipdate"]);
+            block_on(optimize.target_size(16 << 20).execute())?;
+        }
+        "vacuum" => {
+            _ = block_on(open()?.vacuum().retain_hours(0).check_retention(false).execute())?
+        }
+        other => bail!("there is no operation {other}"),
+    }
     Ok(None)
 }
 
@@ -81,29 +98,12 @@ fn parquet_files(folder: &str) -> Result<LazyFrame> {
     Ok(LazyFrame::scan_parquet(format!("{folder}/*.parquet").as_str().into(), Default::default())?)
 }
 
-fn scan(table: &Table, query: &str) -> Result<LazyFrame> {
-    let scan = filter(query).into_iter().fold(table.scan(), |scan, filter| scan.filter(filter));
-    Ok(block_on(scan.execute())?.frame)
-}
-
-fn filter(query: &str) -> Option<Expr> {
-    match query {
-        "range_lookup" => Some(col("l_orderkey").is_between(30_000, 30_999, ClosedInterval::Both)),
-        "many_files" => Some(col("id").eq(777)),
-        _ => None,
-    }
-}
-
 fn answer(query: &str, rows: LazyFrame) -> Result<Option<DataFrame>> {
-    let result = match query {
-        "group_by" => rows.group_by(["l_returnflag", "l_linestatus"]).agg([
-            len().alias("n"),
-            col("l_quantity").sum().alias("quantity"),
-            col("l_extendedprice").sum().alias("price"),
-        ]),
-        "open" => rows.select([len().alias("n")]),
-        "range_lookup" | "many_files" => rows,
-        other => bail!("there is no workload {other}"),
-    };
-    Ok(Some(result.collect_with_engine(Engine::Streaming)?.unwrap_single()))
+    let mut context = SQLContext::new();
+    context.register("t", rows);
+    collect(context.execute(query)?)
+}
+
+fn collect(rows: LazyFrame) -> Result<Option<DataFrame>> {
+    Ok(Some(rows.collect_with_engine(Engine::Streaming)?.unwrap_single()))
 }
