@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use delta_ops::{DataType as Delta, Definition, FileRows, Log, Snapshot, Storage, StructField};
+use delta_ops::{
+    DataType as Delta, Definition, Feature, FileRows, Log, Snapshot, Storage, StructField,
+};
 use polars::prelude::*;
 use polars_io::HiveOptions;
 use polars_plan::dsl::default_values::{DefaultFieldValues, IcebergDefaultFieldValues};
@@ -150,7 +152,7 @@ impl FileScan {
         let bounds = use_statistics
             .then(|| statistics::bounds(&self.table, &files, &schema, &constants))
             .transpose()?;
-        let shields = shields(&schema, bounds.as_ref());
+        let shields = shields(&self.table, &schema, bounds.as_ref());
         let arguments = UnifiedScanArgs {
             hive_options: HiveOptions::new_disabled(),
             glob: false,
@@ -276,14 +278,17 @@ fn describe_constant(
     physical_id
 }
 
-/// Polars fails when it tests a row group's statistics for a struct field that the file lacks.
+/// Polars fails when it tests a row group's statistics for a struct field that the file lacks, or
+/// for a struct that holds a date, a time or a decimal, as one with a dropped field may.
 /// Redefining the column as itself keeps filters on it out of the reader.
-fn shields(schema: &Schema, bounds: Option<&DataFrame>) -> Vec<Expr> {
-    let structs = schema.iter().filter(|(_, dtype)| dtype.is_struct());
-    let unproven = structs.filter(|(name, _)| {
-        !bounds.is_some_and(|bounds| statistics::every_file_has_all_of(bounds, name))
-    });
-    unproven.map(|(name, _)| column(name).map(Ok, |_, field| Ok(field.clone()))).collect()
+fn shields(table: &Definition, schema: &Schema, bounds: Option<&DataFrame>) -> Vec<Expr> {
+    let is_safe = |name: &str, dtype: &DataType| {
+        *dtype == dtype.to_physical()
+            && !table.uses(Feature::COLUMN_MAPPING)
+            && bounds.is_some_and(|bounds| statistics::every_file_has_all_of(bounds, name))
+    };
+    let exposed = schema.iter().filter(|(name, dtype)| dtype.is_struct() && !is_safe(name, dtype));
+    exposed.map(|(name, _)| column(name).map(Ok, |_, field| Ok(field.clone()))).collect()
 }
 
 /// What type widening allows, and the units and zones that files have.
