@@ -41,6 +41,27 @@ fn an_expression_that_is_too_deep_is_refused() {
 }
 
 #[test]
+fn a_constraint_that_is_too_deep_stops_writes() {
+    let table = Scratch::new("id int");
+    ok(table.alter().add_check("c", format!("id > 0{}", " or id < 0".repeat(200))).execute());
+    table.append("1");
+    let mut metadata = table.last("metaData");
+    metadata["configuration"]["delta.constraints.c"] =
+        format!("id{} > 0", " + 1".repeat(50_000)).into();
+    table.commit(&[json!({"metaData": metadata})]);
+    table.assert_refuses(table.write("2").execute(), ErrorKind::Unsupported, "simplify it");
+}
+
+#[test]
+fn sql_that_is_too_deep_is_refused() {
+    assert!(uc_facade::sql(&format!("id{} > 0", " + 1".repeat(250))).is_ok());
+    let nested = format!("{}id{} > 0", "(".repeat(5000), ")".repeat(5000));
+    for text in [nested, format!("id{} > 0", " + 1".repeat(50_000))] {
+        assert_eq!(uc_facade::sql(&text).map(drop).unwrap_err().kind(), ErrorKind::InvalidInput);
+    }
+}
+
+#[test]
 fn a_type_that_is_too_deep_is_refused() {
     let column = |depth| format!("a {}int{}", "array<".repeat(depth), ">".repeat(depth));
     assert!(delta_ops::parse_columns(&column(30)).is_ok());

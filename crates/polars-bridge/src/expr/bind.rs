@@ -5,13 +5,11 @@ use polars::prelude::*;
 use polars_plan::dsl::{BooleanFunction, StructFunction};
 use polars_plan::plans::{IR, is_elementwise_rec};
 
+use super::depth::{DEEPEST, too_deep};
 use super::{SOURCE, TARGET, arithmetic, balanced, is_and, literal, terms};
 use crate::error::Result;
 use crate::query::column;
 use crate::types::polars_schema;
-
-/// The deepest nesting of an expression. A chain of `and` or of `or` counts as one level.
-const DEEPEST: usize = 256;
 
 /// The columns that an expression can see.
 #[derive(Debug, Clone)]
@@ -113,10 +111,7 @@ impl Scope {
 
     fn bind(&self, expr: &Expr, depth: usize) -> Result<Expr> {
         if depth > DEEPEST {
-            bail!(
-                InvalidInput,
-                "an expression nests deeper than the limit of {DEEPEST} levels; simplify it"
-            );
+            return Err(too_deep().into());
         }
         let bind = |expr: &Expr| self.bind(expr, depth + 1);
         Ok(match expr {

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod bind;
+mod depth;
 mod literal;
 mod spark;
 mod spark_functions;

@@ -10,6 +10,7 @@ use sqlparser::dialect::DatabricksDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
+use super::depth::{DEEPEST, exceeds, with_room};
 use super::{any_of, arithmetic, literal};
 use crate::error::Result;
 use crate::query::column;
@@ -17,11 +18,11 @@ use crate::types::polars_type;
 
 /// Translates `text`, which the table has under the name `label`.
 pub(crate) fn spark_sql(text: &str, schema: &Schema, label: &str) -> Result<Expr> {
-    match parse(text).and_then(|sql| Spark { schema }.typed(&sql)) {
+    match with_room(|| parse(text).and_then(|sql| Spark { schema }.typed(&sql))) {
         Some((expr, _)) => Ok(expr),
         None => bail!(
             Unsupported,
-            "{label} is `{text}`, which names a missing column or is Spark SQL that this library cannot evaluate exactly as Spark does; simplify it, or write the table with Spark"
+            "{label} is `{text:.500}`, which names a missing column or is Spark SQL that this library cannot evaluate exactly as Spark does; simplify it, or write the table with Spark"
         ),
     }
 }
@@ -36,7 +37,8 @@ fn parse(text: &str) -> Option<Sql> {
     let raw = Tokenizer::new(&DatabricksDialect {}, text).with_unescape(false).tokenize().ok()?;
     let mut parser = Parser::new(&DatabricksDialect {}).try_with_sql(text).ok()?;
     let expr = parser.parse_expr().ok()?;
-    (parser.peek_token() == Token::EOF && !raw.iter().any(has_escapes)).then_some(expr)
+    let is_whole = parser.peek_token() == Token::EOF;
+    (is_whole && !raw.iter().any(has_escapes) && !exceeds(&expr, DEEPEST)).then_some(expr)
 }
 
 pub(super) type Typed = (Expr, DataType);

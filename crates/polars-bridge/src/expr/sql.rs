@@ -10,6 +10,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::balanced;
+use super::depth::{DEEPEST, exceeds, too_deep, with_room};
 use crate::query_error;
 
 /// A double keeps this many digits. A longer number is read as a decimal.
@@ -25,19 +26,20 @@ pub fn sql(text: &str) -> delta_ops::Result<Expr> {
     let parsed = parsed.map_err(|error| {
         Error::new(ErrorKind::InvalidInput, format!("cannot read the SQL {text:.200}: {error}"))
     })?;
-    convert(parsed).map_err(query_error)
+    with_room(|| convert(parsed))
 }
 
 /// Polars' parser recurses along a chain of `AND` or `OR`, so it is given the terms one by one.
-fn convert(mut expr: Sql) -> PolarsResult<Expr> {
+fn convert(mut expr: Sql) -> delta_ops::Result<Expr> {
     let (chained, op) = match expr {
         Sql::Nested(inner) => return convert(*inner),
         Sql::UnaryOp { op: ast::UnaryOperator::Not, expr } => return Ok(convert(*expr)?.not()),
         Sql::BinaryOp { op: BinaryOperator::And, .. } => (BinaryOperator::And, Operator::And),
         Sql::BinaryOp { op: BinaryOperator::Or, .. } => (BinaryOperator::Or, Operator::Or),
+        _ if exceeds(&expr, DEEPEST) => return Err(too_deep()),
         _ => {
             let _ = visit_expressions_mut(&mut expr, keep_digits);
-            return polars::sql::sql_expr(expr.to_string());
+            return polars::sql::sql_expr(expr.to_string()).map_err(query_error);
         }
     };
     let (mut terms, mut pending) = (Vec::new(), vec![expr]);
