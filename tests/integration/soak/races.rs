@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use fastrand::Rng;
+use serde_json::json;
 use uc_facade::{Error, ErrorKind, Table, block_on};
 use uc_tests::faulty::{Faults, Lie};
-use uc_tests::scratch::{FEED, TRACKING, ok};
+use uc_tests::scratch::{FEED, Scratch, TRACKING, fails, ok, sql};
 use uc_tests::unity::FakeUnity;
 
 use super::place::Place;
@@ -106,7 +108,7 @@ impl Race {
                     scanned.version
                 ),
             }
-            thread::sleep(std::time::Duration::from_millis(150));
+            thread::sleep(Duration::from_millis(150));
         }
         Ok(())
     }
@@ -167,6 +169,18 @@ impl History {
         }
         Ok(steps.len())
     }
+}
+
+#[test]
+fn a_restore_sees_a_running_vacuum_behind_many_commits() {
+    let table = Scratch::new("id int");
+    table.append("1");
+    ok(table.delete(sql("id = 1")).execute());
+    for operation in ["VACUUM START"].into_iter().chain(["WRITE"; 70]) {
+        table.commit(&[json!({"commitInfo": {"operation": operation}})]);
+    }
+    let restore = table.restore(1).reruns(0, Duration::ZERO);
+    fails(restore.execute(), ErrorKind::Conflict, "the vacuum of version 3");
 }
 
 #[test]

@@ -7,13 +7,11 @@ use itertools::Itertools;
 
 use crate::runtime::now_millis;
 use crate::{
-    At, Changes, CommitOptions, DataFile, Domain, Draft, Log, Operation, Read, Report, Result,
-    Snapshot, Storage, bail, transact,
+    At, Changes, CommitOptions, DataFile, Domain, Draft, HistoryEntry, Log, Operation, Read,
+    Report, Result, Snapshot, Storage, bail, transact,
 };
 
-/// How far back, in commits and in time, to look for a vacuum at work. One that has not ended by
-/// then is taken to have died.
-const VACUUM_COMMITS: usize = 50;
+/// How far back to look for a vacuum at work. One that has not ended by then is taken to have died.
 const VACUUM_MILLIS: i64 = 3_600_000;
 
 /// A restore that has not run yet.
@@ -101,11 +99,8 @@ impl Restore {
     /// A vacuum that has logged its start may yet delete a file that is there now. One that starts
     /// later is a conflict at the commit.
     async fn ensure_no_vacuum_runs(&self) -> Result<()> {
-        let history = self.log.history(Some(VACUUM_COMMITS)).await?;
         let mut ended = 0;
-        for entry in
-            history.iter().take_while(|entry| now_millis() - entry.timestamp < VACUUM_MILLIS)
-        {
+        for entry in self.recent_history().await? {
             match entry.info.get("operation").and_then(|name| name.as_str()) {
                 Some("VACUUM END") => ended += 1,
                 Some("VACUUM START") if ended > 0 => ended -= 1,
@@ -118,6 +113,21 @@ impl Restore {
             }
         }
         Ok(())
+    }
+
+    /// The commits since a vacuum that is still at work could have begun, newest first.
+    async fn recent_history(&self) -> Result<Vec<HistoryEntry>> {
+        let mut limit = 64;
+        loop {
+            let history = self.log.history(Some(limit)).await?.into_iter();
+            let recent: Vec<_> = history
+                .take_while(|entry| now_millis() - entry.timestamp < VACUUM_MILLIS)
+                .collect();
+            if recent.len() < limit {
+                return Ok(recent);
+            }
+            limit *= 4;
+        }
     }
 
     /// Those of `files` whose data and deletion vector are both still there.
