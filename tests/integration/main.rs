@@ -13,5 +13,6 @@ mod scan_options;
 mod sink_options;
 mod soak;
 mod spark_sql;
+mod staging_folder;
 mod table_features;
 mod upkeep;

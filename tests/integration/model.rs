@@ -77,14 +77,26 @@ fn a_table_follows_its_model() {
         mapped,
         tracked,
     });
+    let operations = std::cell::Cell::new(0);
     let outcome = TestRunner::new(config).run(&(shapes, vec(steps(), 4..16)), |(shape, steps)| {
         let mut model = Model::new(&shape);
         steps.iter().for_each(|step| model.take(step));
         model.check_versions();
         model.check_feed();
+        operations.set(operations.get() + steps.len());
         Ok(())
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    crate::soak::tally("model operations", operations.get());
+}
+
+#[test]
+#[should_panic(expected = "after Optimize")]
+fn the_model_catches_a_row_that_it_was_not_told_of() {
+    let shape = Shape { partitioned: false, vectors: false, mapped: false, tracked: false };
+    let mut model = Model::new(&shape);
+    model.table.append("1,a,1");
+    model.take(&Step::Optimize);
 }
 
 fn steps() -> impl Strategy<Value = Step> {

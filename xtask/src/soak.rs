@@ -8,7 +8,7 @@ use crate::project::Project;
 
 /// Each group of tests, and how many times its quick form it does in a full run.
 const GROUPS: [(&str, u64); 8] = [
-    ("soak::faults", 1000),
+    ("soak::faults", 500),
     ("soak::races", 200),
     ("soak::processes", 100),
     ("soak::damage", 100),

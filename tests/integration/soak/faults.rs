@@ -96,8 +96,12 @@ fn inject(catalog: Option<&FakeUnity>) -> usize {
             (0..calls.catalog).flat_map(|call| replies.map(|how| Trouble::Catalog(call, how)));
         let mut troubles = Vec::from_iter(storage.chain(catalog));
         random.shuffle(&mut troubles);
-        struck +=
-            troubles.into_iter().take(scaled(1)).filter(|trouble| run(*trouble).struck).count();
+        struck += troubles
+            .into_iter()
+            .cycle()
+            .take(scaled(1))
+            .filter(|trouble| run(*trouble).struck)
+            .count();
     }
     struck
 }

@@ -10,6 +10,7 @@ mod long_life;
 mod parsers;
 mod place;
 mod processes;
+mod pruning;
 mod races;
 mod steps;
 
@@ -45,7 +46,8 @@ fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())].clone()
 }
 
-fn tally(what: &str, count: usize) {
+/// Tells `cargo xtask soak` how much a test has done.
+pub fn tally(what: &str, count: usize) {
     println!("\nsoak: {count} {what}");
 }
 
