@@ -32,7 +32,7 @@ fn cases() -> Vec<Case> {
         Step::Optimize,
         Step::ZOrder,
         Step::Restore(0),
-        Step::SetVectors(true),
+        Step::Set(VECTORS.0, true),
         Step::Checkpoint,
         Step::Vacuum,
     ];

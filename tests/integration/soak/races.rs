@@ -10,7 +10,7 @@ use fastrand::Rng;
 use serde_json::json;
 use uc_facade::{Error, ErrorKind, Table, block_on};
 use uc_tests::faulty::{Faults, Lie};
-use uc_tests::scratch::{FEED, Scratch, TRACKING, fails, ok, sql};
+use uc_tests::scratch::{FEED, Scratch, TRACKING, VECTORS, fails, ok, sql};
 use uc_tests::unity::FakeUnity;
 
 use super::place::Place;
@@ -87,7 +87,11 @@ impl Race {
     fn write(self, table: &Table, mut random: Rng, history: &Mutex<History>) -> Checked {
         for _ in 0..STEPS_EACH {
             let seen = history.lock().unwrap().commits.last().map_or(0, |(version, _)| *version);
-            let step = any_step(&mut random, seen, self.vacuums);
+            let step = match any_step(&mut random, seen, self.vacuums) {
+                // The catalog insists on deletion vectors.
+                Step::Set(_, on) if table.entry().is_some() => Step::Set(FEED.0, on),
+                step => step,
+            };
             match block_on(step.run(table, &random.u64(..).to_string())) {
                 Ok(Some(version)) => history.lock().unwrap().commits.push((version, step)),
                 Ok(None) => require!(!step.is_transaction(), "{step:?} made no commit"),
@@ -130,7 +134,7 @@ pub fn any_step(random: &mut Rng, latest: u64, vacuums: bool) -> Step {
         11 => Step::Optimize,
         12 => Step::ZOrder,
         13 => Step::Restore(latest.saturating_sub(random.u64(0..4))),
-        14 => Step::SetVectors(row.0 > 0),
+        14 => Step::Set(VECTORS.0, row.0 > 0),
         15 => Step::Checkpoint,
         _ => Step::Vacuum,
     }

@@ -2,7 +2,6 @@
 
 use uc_facade::polars::prelude::*;
 use uc_facade::{Clause, Mode, Result, Table, block_on, query_error, source, target};
-use uc_tests::scratch::VECTORS;
 
 /// The columns `id` and `n`. The partition `p` is `id % 2`.
 pub type Row = (i32, i32);
@@ -21,7 +20,8 @@ pub enum Step {
     Optimize,
     ZOrder,
     Restore(u64),
-    SetVectors(bool),
+    /// Sets a property.
+    Set(&'static str, bool),
     Checkpoint,
     /// A full vacuum that keeps nothing but the latest version.
     Vacuum,
@@ -111,7 +111,7 @@ impl Step {
             Self::Optimize => once!(table.optimize()),
             Self::ZOrder => once!(table.optimize().z_order(["id", "n"])),
             Self::Restore(version) => once!(table.restore(*version)),
-            Self::SetVectors(on) => once!(table.alter().set_property(VECTORS.0, on.to_string())),
+            Self::Set(key, on) => once!(table.alter().set_property(*key, on.to_string())),
             Self::Checkpoint => return Box::pin(table.checkpoint()).await.map(|_| None),
             Self::Vacuum => {
                 let vacuum = table.vacuum().full(true).retain_hours(0).check_retention(false);
