@@ -150,9 +150,7 @@ fn edit_statistics(table: &Scratch, version: u64, edit: impl Fn(&str) -> Option<
 }
 
 fn predicate(pool: &Series, depth: u8, random: &mut Rng) -> Expr {
-    // A date, time or decimal in a struct has a test of its own.
-    let is_plain = *pool.dtype() == pool.dtype().to_physical();
-    let column = if is_plain && random.u8(..3) == 0 { nested() } else { col("v") };
+    let column = if random.u8(..3) == 0 { nested() } else { col("v") };
     let places = [(); 2].map(|()| random.u32(..pool.len() as u32));
     let [a, b] = places.map(|place| {
         lit(Scalar::new(pool.dtype().clone(), pool.get(place as usize).unwrap().into_static()))
@@ -181,7 +179,6 @@ fn nested() -> Expr {
 }
 
 #[test]
-#[ignore = "Polars panics on the statistics of such a struct, which scans do not yet keep from it"]
 fn a_filter_reaches_a_date_time_or_decimal_in_a_struct() {
     for pool in pools().into_iter().filter(|pool| *pool.dtype() != pool.dtype().to_physical()) {
         let (table, least) = (Scratch::vacant(), pool.min_reduce().unwrap());
