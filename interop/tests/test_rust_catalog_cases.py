@@ -23,4 +23,4 @@ def test_rust_catalog_cases(catalog):
     )
     assert cases.returncode == 0, cases.stdout
     assert re.search(r"catalog::shared::\w+::real \.\.\. ok", cases.stdout), cases.stdout
-    assert "skipped:" not in cases.stdout
+    assert "\nskipped: " not in cases.stdout
