@@ -52,6 +52,7 @@ impl<'a> Place<'a> {
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "a test holds a handful")]
 pub enum Client {
     Path(Table),
     Managed(Connection, String),

@@ -76,8 +76,8 @@ impl Race {
                 .map(|(table, random)| scope.spawn(move || self.write(&table, random, history)));
             let writers = writers.map(|writer| writer.join());
             ended.store(true, Ordering::SeqCst);
-            let all = writers.into_iter().chain(readers.map(|reader| reader.join()));
-            all.map(Result::unwrap).collect::<Checked>()
+            let mut all = writers.into_iter().chain(readers.map(|reader| reader.join()));
+            all.try_for_each(Result::unwrap)
         });
         let mut history = history.lock().unwrap();
         let commits = history.check(&place.open().unwrap())?;
