@@ -8,9 +8,9 @@ mod maintenance {}
 mod reading {}
 #[doc = include_str!("../../docs/writing.md")]
 mod writing {}
-
 #[doc = include_str!("../../docs/connecting.md")]
 mod connecting {}
-
 #[doc = include_str!("../../docs/monitoring.md")]
 mod monitoring {}
+#[doc = include_str!("../../README.md")]
+mod readme {}
