@@ -8,10 +8,12 @@ mod context;
 mod exit;
 mod format;
 mod input;
+mod memory;
 mod output;
 mod parse;
 mod query;
 
+use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -48,28 +50,18 @@ struct Cli {
 
 fn main() -> ExitCode {
     let Cli { command, settings } = Cli::parse();
+    if command.writes_data_files() {
+        memory::avoid_huge_pages();
+    }
     if command.streams_local_files() {
-        limit_read_ahead();
+        memory::limit_read_ahead();
     }
     output::log_to_stderr(settings.verbose);
     exit::silence_panics(settings.verbose > 0);
-    let run = move || command.run(&Context::new(&settings)?);
+    // Freeing the file list of a large table would only delay the exit.
+    let run = move || command.run(&ManuallyDrop::new(Context::new(&settings)?));
     exit::status(match std::thread::Builder::new().stack_size(STACK).spawn(run) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| Err(exit::panicked(&*panic))),
         Err(error) => Err(error.into()),
     })
-}
-
-/// Polars decodes at least 16 row groups ahead, to hide a network that local files do not have.
-/// That is most of a write's memory, and only this variable changes it.
-fn limit_read_ahead() {
-    const VARIABLE: &str = "POLARS_ROW_GROUP_PREFETCH_SIZE";
-    if std::env::var_os(VARIABLE).is_none() {
-        let cores = std::thread::available_parallelism().map_or(2, usize::from);
-        // SAFETY: no other thread has been started.
-        #[allow(unsafe_code)]
-        unsafe {
-            std::env::set_var(VARIABLE, cores.max(2).to_string());
-        }
-    }
 }
