@@ -50,9 +50,6 @@ struct Cli {
 
 fn main() -> ExitCode {
     let Cli { command, settings } = Cli::parse();
-    if command.writes_data_files() {
-        memory::avoid_huge_pages();
-    }
     if command.streams_local_files() {
         memory::limit_read_ahead();
     }

@@ -1,4 +1,4 @@
-//! Settings of the whole process that keep a write's memory down. A library may not change them.
+//! A setting of the whole process that keeps a write's memory down. A library may not change it.
 
 #![allow(unsafe_code)]
 
@@ -11,14 +11,4 @@ pub fn limit_read_ahead() {
         // SAFETY: there is no other thread to read the environment.
         unsafe { std::env::set_var(VARIABLE, cores.max(2).to_string()) };
     }
-}
-
-/// The allocator asks Linux for huge pages, which speeds up a short query, but adds about 100 MB
-/// to a write and takes little off its time.
-pub fn avoid_huge_pages() {
-    // SAFETY: the call takes no pointers, and if it is refused nothing changes.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        libc::prctl(libc::PR_SET_THP_DISABLE, 1_u64, 0_u64, 0_u64, 0_u64)
-    };
 }

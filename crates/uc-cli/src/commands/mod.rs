@@ -49,13 +49,6 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn writes_data_files(&self) -> bool {
-        matches!(
-            self,
-            Self::Write(_) | Self::Delete(_) | Self::Update(_) | Self::Merge(_) | Self::Optimize(_)
-        )
-    }
-
     /// Whether the command's main work is to stream files from this machine.
     pub fn streams_local_files(&self) -> bool {
         matches!(self, Self::Write(command) if command.input.is_local())
