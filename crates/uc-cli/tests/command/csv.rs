@@ -25,6 +25,20 @@ fn ordinary_forms_give_the_same_table() {
 }
 
 #[test]
+fn a_row_of_nulls_is_kept_or_reported() {
+    for text in
+        ["a\n1\n\n3\n\n", "\r\na\r\n1\r\n\r\n3\r\n\r\n", "a\r\r1\r\r3", "a,b\n\n,\n1,\n3,\n,\n\n"]
+    {
+        let ucp = Ucp::new();
+        let (_, warning) = ucp.file("a.csv", text).ending(0, "write ./t --input a.csv");
+        assert!(warning.contains("passed over 2 rows"), "{text:?}: {warning}");
+        assert_eq!(ucp.rows("./t --columns a"), ["1", "3"], "{text:?}");
+        ucp.run("write ./kept --input a.csv --keep-empty-rows");
+        assert_eq!(ucp.rows("./kept --columns a"), ["", "", "1", "3"], "{text:?}");
+    }
+}
+
+#[test]
 fn the_whole_file_decides_a_new_table() {
     let usual =
         "1,1,1,true,2024-03-01,2024-03-01 10:00,01/02/2024,1,192.168.100.200\n".repeat(2000);

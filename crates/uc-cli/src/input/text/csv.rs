@@ -25,8 +25,10 @@ pub fn read(
     let (mut awaits_header, mut empty_rows) = (options.names.is_none(), 0);
     while let Some(record) = records.next()? {
         let place = Place { file, line: Some(record.line) };
-        if record.is_blank() && (awaits_header || !options.keep_empty_rows) {
-            empty_rows += u64::from(!awaits_header && record.len() > 1);
+        // A blank line can be a row only in a file of one column.
+        let can_be_row = !awaits_header && (record.len() > 1 || header.names.len() == 1);
+        if record.is_blank() && !(can_be_row && options.keep_empty_rows) {
+            empty_rows += u64::from(can_be_row);
         } else if !std::mem::take(&mut awaits_header) {
             check(record, header, place)?;
             for (column, (bytes, quoted)) in columns.iter().zip(record.fields()) {
@@ -124,6 +126,8 @@ pub struct Records<R> {
     /// The current field as it is in the file.
     raw: Vec<u8>,
     chunk: Box<[u8; 4096]>,
+    /// The byte that ended the last field or line.
+    terminator: u8,
 }
 
 impl<R: BufRead> Records<R> {
@@ -141,6 +145,7 @@ impl<R: BufRead> Records<R> {
             record: Record::default(),
             raw: Vec::new(),
             chunk: Box::new([0; _]),
+            terminator: b'\n',
         })
     }
 
@@ -148,7 +153,10 @@ impl<R: BufRead> Records<R> {
         self.record.bytes.clear();
         self.record.ends.clear();
         self.record.has_stray_quote = false;
-        self.record.line = self.parser.line();
+        if self.take_empty_line()? {
+            self.record.ends.push((0, false));
+            return Ok(Some(&self.record));
+        }
         loop {
             let input = self.input.fill_buf()?;
             let (result, read, written) = self.parser.read_field(input, &mut *self.chunk);
@@ -168,12 +176,26 @@ impl<R: BufRead> Records<R> {
         }
     }
 
+    /// Finds the next line's start, and takes the line if it is empty: the parser would hide it.
+    fn take_empty_line(&mut self) -> Result<bool> {
+        loop {
+            self.record.line = self.parser.line();
+            let Some(&byte @ (b'\r' | b'\n')) = self.input.fill_buf()?.first() else {
+                return Ok(false);
+            };
+            self.input.consume(1);
+            self.parser.set_line(self.record.line + u64::from(byte == b'\n'));
+            if [std::mem::replace(&mut self.terminator, byte), byte] != *b"\r\n" {
+                return Ok(true);
+            }
+        }
+    }
+
     fn end_field(&mut self, is_terminated: bool) {
-        let record = &mut self.record;
-        let raw = &self.raw[..self.raw.len() - usize::from(is_terminated)];
-        // The parser passes over blank lines on its way to a record's first field.
-        let (blank, raw) = raw.split_at(raw.iter().take_while(|b| b"\r\n".contains(b)).count());
-        record.line += blank.iter().filter(|&&byte| byte == b'\n').count() as u64;
+        if is_terminated && let Some(terminator) = self.raw.pop() {
+            self.terminator = terminator;
+        }
+        let (record, raw) = (&mut self.record, &self.raw);
         let value = &record.bytes[record.ends.last().map_or(0, |(end, _)| *end)..];
         let quoted = raw.starts_with(b"\"");
         if quoted {
