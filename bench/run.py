@@ -136,6 +136,9 @@ def parse_args() -> argparse.Namespace:
     chosen = {workload.name for word in args.filters for workload in matching(word)}
     chosen = chosen or set(GROWTH if args.growth else WORKLOADS)
     args.workloads = [workload for name, workload in WORKLOADS.items() if name in chosen]
+    if args.latency is not None:
+        # Our build of Polars has no S3 client of its own.
+        args.engines = [name for name in args.engines if name != "our-polars-bare"]
     if args.growth:
         args.engines = ["ucp"]
     return args
