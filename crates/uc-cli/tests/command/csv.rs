@@ -1,5 +1,7 @@
 //! CSV as people save it.
 
+use itertools::Itertools;
+
 use crate::support::Ucp;
 
 #[test]
@@ -123,4 +125,33 @@ fn an_empty_string_is_not_a_null() {
     let ucp = Ucp::with_table("id,v\n1,\"\"\n2,\n");
     assert_eq!(ucp.rows("./t --where \"v is null\""), ["2,"]);
     assert_eq!(ucp.rows("./t --where \"v = ''\""), ["1,\"\""]);
+}
+
+#[test]
+fn too_many_new_columns_are_refused() {
+    let ucp = Ucp::new();
+    let header = (0..10_001).map(|number| format!("c{number}")).join(",");
+    ucp.file("a.csv", header);
+    ucp.refuses(1, "write ./t --input a.csv", &["a.csv", "over 10,000", "ucp create"]);
+}
+
+#[test]
+fn a_first_row_of_many_megabytes_is_read_whole() {
+    let ucp = Ucp::new();
+    ucp.file("a.csv", format!("{};1\nb;2\n", "€".repeat(1_500_000)));
+    ucp.run("write ./t --input a.csv --names text,n");
+    let lengths = ucp.run("sql \"select n, length(text) as len from t order by n\" --table t=./t");
+    assert_eq!(lengths, "n,len\n1,1500000\n2,1\n");
+}
+
+#[test]
+fn another_encoding_is_decoded_exactly_to_its_last_byte() {
+    let ucp = Ucp::new();
+    let text = format!("\u{feff}v\n{}", "é😀€\n".repeat(40_000));
+    let bytes = text.encode_utf16().flat_map(u16::to_be_bytes).collect_vec();
+    ucp.file("a.csv", &bytes).run("write ./t --input a.csv --encoding utf-16");
+    assert_eq!(ucp.rows("./t"), vec!["é😀€"; 40_000]);
+    ucp.file("cut.csv", &bytes[..bytes.len() - 1]);
+    let words = ["cut.csv is not in UTF-16", "--encoding"];
+    ucp.refuses(1, "write ./t --input cut.csv --encoding utf-16", &words);
 }

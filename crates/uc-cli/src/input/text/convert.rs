@@ -1,17 +1,13 @@
-//! The second pass: each value as its column's type, exactly or not at all.
+//! Each value as its column's type, exactly or not at all.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use chrono::{NaiveDate, NaiveTime};
-use uc_facade::delta_ops::same_name;
 use uc_facade::polars::prelude::*;
 
 use super::number::{Notation, Number, is_special};
-use super::{Cell, Kind, Pass, Place, json};
+use super::{Cell, Kind};
 use crate::parse::time::{DateOrder, Moment};
-
-/// The size in memory at which rows are passed on.
-const BATCH_BYTES: usize = 32 << 20;
 
 /// How to read one column.
 pub struct Column {
@@ -24,85 +20,30 @@ pub struct Column {
 pub struct Spelling {
     pub notation: Notation,
     pub order: Option<DateOrder>,
+    /// Whether the values are inside an array or an object.
+    pub is_nested: bool,
 }
 
-/// Numbers names in the order in which they are first seen, in any letter case.
-#[derive(Default)]
-pub struct Names(PlIndexSet<String>);
-
-impl Names {
-    pub fn position(&mut self, name: &str) -> usize {
-        self.0.get_index_of(name).unwrap_or_else(|| self.0.insert_full(name.to_lowercase()).0)
+impl Spelling {
+    /// The spelling inside the column's arrays and objects, where numbers are written as in JSON.
+    pub fn nested(self) -> Self {
+        Self { notation: Notation::Point, order: self.order, is_nested: true }
     }
 }
 
-/// Gathers rows, and passes them on as frames.
-pub struct Batch<'a> {
-    columns: Vec<(Column, Vec<AnyValue<'static>>)>,
-    names: Names,
-    rows: usize,
-    bytes: usize,
-    consume: &'a mut dyn FnMut(DataFrame) -> Result<()>,
-}
-
-impl<'a> Batch<'a> {
-    pub fn new(columns: Vec<Column>, consume: &'a mut dyn FnMut(DataFrame) -> Result<()>) -> Self {
-        let names = Names(columns.iter().map(|column| column.field.name.to_lowercase()).collect());
-        let columns = columns.into_iter().map(|column| (column, Vec::new())).collect();
-        Self { columns, names, rows: 0, bytes: 0, consume }
-    }
-
-    pub fn flush(&mut self) -> Result<()> {
-        let column = |(column, values): &mut (Column, Vec<AnyValue>)| {
-            let series = series(values, &column.field.dtype)?.with_name(column.field.name.clone());
-            values.clear();
-            Ok(series.into_column())
-        };
-        let columns = self.columns.iter_mut().map(column).collect::<Result<_>>()?;
-        self.bytes = 0;
-        (self.consume)(DataFrame::new(std::mem::take(&mut self.rows), columns)?)
-    }
-}
-
-impl Pass for Batch<'_> {
-    fn column(&mut self, name: &str) -> Result<usize> {
-        let position = self.names.position(name);
-        ensure!(position < self.columns.len(), "the input changed while it was read; try again");
-        Ok(position)
-    }
-
-    fn cell(&mut self, column: usize, cell: &Cell, place: Place) -> Result<()> {
-        let (Column { field, spelling }, values) = &mut self.columns[column];
-        let value = value(cell, &field.dtype, *spelling);
-        values.push(value.map_err(|error| anyhow!("{place}, column {:?}: {error}", field.name))?);
-        self.bytes += cell.text.len();
-        Ok(())
-    }
-
-    fn end_row(&mut self) -> Result<()> {
-        self.rows += 1;
-        self.bytes += self.columns.len() * size_of::<AnyValue>();
-        self.columns.iter_mut().for_each(|(_, values)| values.resize(self.rows, AnyValue::Null));
-        if self.bytes < BATCH_BYTES { Ok(()) } else { self.flush() }
-    }
-}
-
-fn series(values: &[AnyValue], dtype: &DataType) -> Result<Series> {
-    Ok(Series::from_any_values_and_dtype(PlSmallStr::EMPTY, values, dtype, true)?.rechunk())
-}
-
-fn value(cell: &Cell, dtype: &DataType, spelling: Spelling) -> Result<AnyValue<'static>> {
+/// A cell that is not null, as a type that is not nested.
+pub fn value(cell: &Cell, dtype: &DataType, spelling: Spelling) -> Result<AnyValue<'static>> {
     let text = cell.text.trim();
     let notation = if cell.kind == Kind::Literal { Notation::Point } else { spelling.notation };
+    // The first pass does not look inside a table's nested columns, so "1,234" could be a fraction.
+    ensure!(
+        !(spelling.is_nested && dtype.is_numeric() && text.contains(',')),
+        "{:?} has a comma; inside an array or an object, write a number as JSON does",
+        format!("{text:.60}")
+    );
     let (value, expected) = match dtype {
-        _ if cell.kind == Kind::Null => return Ok(AnyValue::Null),
         DataType::String => return Ok(AnyValue::StringOwned((*cell.text).into())),
-        DataType::Binary => {
-            (BASE64_STANDARD.decode(text).ok().map(AnyValue::BinaryOwned), "bytes in base64")
-        }
-        _ if text.is_empty() => return Ok(AnyValue::Null),
-        DataType::List(item) => return list(text, item, spelling.order),
-        DataType::Struct(fields) => return structure(text, fields, spelling.order),
+        DataType::Binary => (binary(cell), "a string of bytes in base64"),
         DataType::Boolean => (boolean(text), "true or false"),
         DataType::Date | DataType::Datetime(..) => {
             (time(text, dtype, spelling.order), "a time that it can hold")
@@ -118,6 +59,14 @@ fn value(cell: &Cell, dtype: &DataType, spelling: Spelling) -> Result<AnyValue<'
         let shown = format!("{text:.60}");
         format!("the type is {dtype}, and {shown:?} is not {expected}; mend the value{remedy}")
     })
+}
+
+fn binary(cell: &Cell) -> Option<AnyValue<'static>> {
+    // The JSON literals `1234` and `true` happen to be valid base64.
+    if cell.kind == Kind::Literal {
+        return None;
+    }
+    BASE64_STANDARD.decode(cell.text.trim()).ok().map(AnyValue::BinaryOwned)
 }
 
 fn boolean(text: &str) -> Option<AnyValue<'static>> {
@@ -172,39 +121,4 @@ fn exact(cell: &Cell, dtype: &DataType, notation: Notation) -> Option<AnyValue<'
         DataType::Int64 => value.try_into().ok().map(AnyValue::Int64),
         _ => None,
     }
-}
-
-/// A JSON array, or an object for a map, which Polars holds as a list of keys and values.
-fn list(text: &str, item: &DataType, order: Option<DateOrder>) -> Result<AnyValue<'static>> {
-    let spelling = Spelling { notation: Notation::Point, order };
-    let items: Result<Vec<_>> = match item {
-        DataType::Struct(entry) if text.starts_with('{') && is_map_entry(entry) => {
-            let entry = |(key, cell): (String, Cell)| {
-                let key = value(&Cell::untyped(Some(&key)), &entry[0].dtype, spelling)?;
-                let values = vec![key, value(&cell, &entry[1].dtype, spelling)?];
-                Ok(AnyValue::StructOwned(Box::new((values, entry.clone()))))
-            };
-            json::members(text)?.into_iter().map(entry).collect()
-        }
-        _ => json::items(text)?.iter().map(|cell| value(cell, item, spelling)).collect(),
-    };
-    Ok(AnyValue::List(series(&items?, item)?))
-}
-
-fn is_map_entry(fields: &[Field]) -> bool {
-    matches!(fields, [key, value] if key.name == "key" && value.name == "value")
-}
-
-fn structure(text: &str, fields: &[Field], order: Option<DateOrder>) -> Result<AnyValue<'static>> {
-    let spelling = Spelling { notation: Notation::Point, order };
-    let mut values = vec![None; fields.len()];
-    for (name, cell) in json::members(text)? {
-        let Some(position) = fields.iter().position(|field| same_name(&field.name, &name)) else {
-            bail!("the struct has no field {name:?}; add it with `ucp alter --add-column`");
-        };
-        let earlier = values[position].replace(value(&cell, &fields[position].dtype, spelling)?);
-        ensure!(earlier.is_none(), "two keys are called {name:?}; rename one");
-    }
-    let values = values.into_iter().map(Option::unwrap_or_default).collect();
-    Ok(AnyValue::StructOwned(Box::new((values, fields.to_vec()))))
 }

@@ -17,8 +17,9 @@ pub fn read(
     pass: &mut dyn Pass,
 ) -> Result<()> {
     let names = header.names.iter().flatten().map(String::as_str).collect_vec();
+    let place = Place { file, line: None };
     let position =
-        |name: &Option<String>| name.as_deref().map(|name| pass.column(name)).transpose();
+        |name: &Option<String>| name.as_deref().map(|name| pass.column(name, place)).transpose();
     let columns: Vec<_> = header.names.iter().map(position).try_collect()?;
     let keys = Keys::of(file, &names, pass)?;
     let mut records = Records::new(open(file, options)?, header.delimiter, header.skipped)?;

@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use uc_facade::polars::prelude::*;
 
-use super::convert::Names;
+use super::names::Names;
 use super::number::{Notation, Number, is_special};
+use super::width::{MOST_NEW_COLUMNS, Occupancy, Shape};
 use super::{Cell, Kind, Options, Place, json};
 use crate::parse::time::{DateOrder, Moment};
 
@@ -119,6 +120,7 @@ pub struct Evidence {
     /// A list's items, with no name, or a struct's fields.
     parts: Vec<(String, Evidence)>,
     part_names: Names,
+    occupancy: Occupancy,
 }
 
 impl Evidence {
@@ -132,7 +134,14 @@ impl Evidence {
         evidence
     }
 
-    pub fn see(&mut self, cell: &Cell, place: Place, depth: usize) -> Result<()> {
+    /// Adds each field that it meets for the first time to the count of `new_columns`.
+    pub fn see(
+        &mut self,
+        cell: &Cell,
+        place: Place,
+        depth: usize,
+        new_columns: &mut usize,
+    ) -> Result<()> {
         let text = cell.text.trim();
         let is_blank = text.is_empty() && cell.kind != Kind::String;
         if is_blank {
@@ -148,7 +157,7 @@ impl Evidence {
         }
         let class = match cell.kind {
             Kind::Null | Kind::String => Class::Text,
-            Kind::Nested => self.see_nested(text, place, depth)?,
+            Kind::Nested => self.see_nested(text, place, depth, new_columns)?,
             _ if ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word)) => {
                 Class::Boolean
             }
@@ -208,7 +217,13 @@ impl Evidence {
         }
     }
 
-    fn see_nested(&mut self, text: &str, place: Place, depth: usize) -> Result<Class> {
+    fn see_nested(
+        &mut self,
+        text: &str,
+        place: Place,
+        depth: usize,
+        new_columns: &mut usize,
+    ) -> Result<Class> {
         ensure!(depth < DEEPEST, "{place}: a value nests more than {DEEPEST} deep; flatten it");
         let at = |error| anyhow::anyhow!("{place}: {error}");
         let (class, parts) = if text.starts_with('[') {
@@ -223,14 +238,41 @@ impl Evidence {
         } else {
             (Class::Struct, json::members(text).map_err(at)?)
         };
+        if class == Class::Struct {
+            self.occupancy.objects += 1;
+            self.occupancy.members += parts.len() as u64;
+        }
         for (name, cell) in parts {
+            if *new_columns > MOST_NEW_COLUMNS {
+                // The input will be refused, so the rest of a long line is not worth its memory.
+                break;
+            }
             let position = self.part_names.position(&name);
             if position == self.parts.len() {
                 self.parts.push((name, Self::default()));
+                *new_columns += usize::from(class == Class::Struct);
             }
-            self.parts[position].1.see(&cell, place, depth + 1)?;
+            self.parts[position].1.see(&cell, place, depth + 1, new_columns)?;
         }
         Ok(class)
+    }
+
+    /// The shape of each struct that the column at `path` is or contains.
+    pub fn shapes(&self, path: &str) -> Vec<Shape> {
+        let mut shapes = Vec::new();
+        match self.class {
+            Some(Class::Struct) => shapes.push(Shape {
+                path: Some(path.to_owned()),
+                distinct_keys: self.parts.len(),
+                occupancy: self.occupancy,
+            }),
+            Some(Class::List) => {}
+            _ => return shapes,
+        }
+        for (field, part) in &self.parts {
+            shapes.extend(part.shapes(format!("{path}.{field}").trim_end_matches('.')));
+        }
+        shapes
     }
 
     /// Dots alone make thousands only where commas make fractions: 192.168.100.200 is an address.

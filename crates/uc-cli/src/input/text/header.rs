@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 use super::csv::{LATE_QUOTE, Record, Records, STRAY_QUOTE};
+use super::names::fold_case;
 use super::number::{Notation, Number};
 use super::{InputFile, NOT_UTF8, Options, Place, open, utf8};
 use crate::format::Format;
@@ -42,8 +43,7 @@ impl Sample {
 }
 
 pub fn find(file: &InputFile, format: Format, options: &Options) -> Result<Header> {
-    let mut start = Vec::new();
-    open(file, options)?.take(SAMPLED_BYTES).read_to_end(&mut start)?;
+    let start = first_lines(open(file, options)?)?;
     let declared = declared_delimiter(&start);
     let skipped = options.skip_lines.unwrap_or(declared.is_some().into());
     let given = options.delimiter.or(declared);
@@ -66,7 +66,7 @@ pub fn find(file: &InputFile, format: Format, options: &Options) -> Result<Heade
         Some(names) => names.iter().cloned().map(Some).collect(),
         None => names(&sample.records[0], options, place)?,
     };
-    if let Some(name) = names.iter().flatten().duplicates_by(|name| name.to_lowercase()).next() {
+    if let Some(name) = names.iter().flatten().duplicates_by(|name| fold_case(name)).next() {
         bail!(
             "{place}: two columns are called {name:?}, and Delta ignores letter case; rename one"
         );
@@ -75,6 +75,20 @@ pub fn find(file: &InputFile, format: Format, options: &Options) -> Result<Heade
     let is_padded =
         sample.width() > 1 && later.all(|(bytes, quoted)| !quoted && bytes.starts_with(b" "));
     Ok(Header { delimiter: sample.delimiter, skipped, names, is_padded })
+}
+
+/// About `SAMPLED_BYTES` of the input. The last line is whole, so that a long one keeps all its
+/// cells and no character is cut in two.
+fn first_lines(mut input: impl BufRead) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    input.by_ref().take(SAMPLED_BYTES).read_to_end(&mut start)?;
+    for byte in input.bytes() {
+        match byte? {
+            b'\r' | b'\n' => break,
+            byte => start.push(byte),
+        }
+    }
+    Ok(start)
 }
 
 /// Excel's first line `sep=;`.

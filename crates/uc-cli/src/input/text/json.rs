@@ -12,6 +12,7 @@ use super::{Cell, InputFile, Keys, Kind, NOT_UTF8, Options, Pass, Place, open, u
 
 /// Gives each line's object to `pass`.
 pub fn read(file: &InputFile, options: &Options, pass: &mut dyn Pass) -> Result<()> {
+    let mut last_line_of_column = Vec::new();
     for (line, bytes) in (1..).zip(open(file, options)?.split(b'\n')) {
         let (place, bytes) = (Place { file, line: Some(line) }, bytes?);
         let text = utf8(&bytes, place)?.trim();
@@ -22,15 +23,16 @@ pub fn read(file: &InputFile, options: &Options, pass: &mut dyn Pass) -> Result<
         let members = members(text).map_err(|error| {
             anyhow!("{place}: {error}; JSON Lines has one whole object on each line")
         })?;
-        let mut columns = Vec::with_capacity(members.len());
         for (name, cell) in &members {
-            let column = pass.column(name)?;
-            if columns.contains(&column) {
+            let column = pass.column(name, place)?;
+            if column >= last_line_of_column.len() {
+                last_line_of_column.resize(column + 1, 0);
+            }
+            if std::mem::replace(&mut last_line_of_column[column], line) == line {
                 bail!(
                     "{place}: two keys are called {name:?}, and Delta ignores letter case; rename one"
                 );
             }
-            columns.push(column);
             pass.cell(column, cell, place)?;
         }
         let own = members.iter().map(|(name, _)| &**name).collect_vec();

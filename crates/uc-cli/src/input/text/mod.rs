@@ -4,17 +4,22 @@
 //! how its numbers and dates are written. The second converts the values into a temporary Arrow
 //! file, so memory does not grow with the input and a bad value is found before any is written.
 
+mod batch;
+mod builder;
 mod convert;
 mod csv;
+mod decode;
 mod evidence;
 mod header;
 mod json;
+mod names;
 mod number;
 mod survey;
+mod width;
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Cursor, Read, Seek};
+use std::io::{BufRead, BufReader, BufWriter, Seek};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
@@ -26,7 +31,9 @@ use uc_facade::polars::prelude::*;
 use super::files::InputFile;
 use crate::format::Format;
 use crate::parse::{self, time::DateOrder};
-use convert::Batch;
+use batch::Batch;
+use decode::Decoded;
+use names::fold_case;
 use number::Notation;
 use survey::Survey;
 
@@ -134,7 +141,7 @@ impl std::fmt::Display for Place<'_> {
 /// A pass over the input.
 trait Pass {
     /// The position of the column called `name`.
-    fn column(&mut self, name: &str) -> Result<usize>;
+    fn column(&mut self, name: &str, place: Place) -> Result<usize>;
 
     /// Takes a value of the current row.
     fn cell(&mut self, column: usize, cell: &Cell, place: Place) -> Result<()>;
@@ -218,7 +225,7 @@ fn run(files: &[InputFile], format: Format, options: &Options, pass: &mut dyn Pa
     for file in files {
         let header = header::find(file, format, options)?;
         let names =
-            header.names.iter().flatten().map(|name| name.to_lowercase()).sorted().collect_vec();
+            header.names.iter().flatten().map(|name| fold_case(name)).sorted().collect_vec();
         ensure!(
             *first_header.get_or_insert_with(|| names.clone()) == names,
             "{} and {file} have different columns; write them one at a time",
@@ -236,8 +243,9 @@ impl<'a> Keys<'a> {
     /// Those that are not among the file's `own` columns.
     fn of(file: &'a InputFile, own: &[&str], pass: &mut dyn Pass) -> Result<Self> {
         let keys = file.keys.iter().filter(|(name, _)| !own.iter().any(|own| same_name(own, name)));
-        let keys =
-            keys.map(|(name, value)| Ok((pass.column(name)?, Cell::untyped(value.as_deref()))));
+        let place = Place { file, line: None };
+        let keys = keys
+            .map(|(name, value)| Ok((pass.column(name, place)?, Cell::untyped(value.as_deref()))));
         Ok(Self(keys.collect::<Result<_>>()?))
     }
 
@@ -248,7 +256,7 @@ impl<'a> Keys<'a> {
 }
 
 /// The file's bytes as UTF-8, without a byte-order mark.
-fn open(file: &InputFile, options: &Options) -> Result<Box<dyn BufRead>> {
+fn open<'a>(file: &'a InputFile, options: &Options) -> Result<Box<dyn BufRead + 'a>> {
     let mut bytes = BufReader::with_capacity(1 << 16, file.open()?);
     let Some(encoding) = options.encoding else {
         if bytes.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
@@ -256,11 +264,7 @@ fn open(file: &InputFile, options: &Options) -> Result<Box<dyn BufRead>> {
         }
         return Ok(Box::new(bytes));
     };
-    let mut encoded = Vec::new();
-    bytes.read_to_end(&mut encoded)?;
-    let (text, _, malformed) = encoding.decode(&encoded);
-    ensure!(!malformed, "{file} is not in {}; give another --encoding", encoding.name());
-    Ok(Box::new(Cursor::new(text.into_owned())))
+    Ok(Box::new(Decoded::new(bytes, file, encoding)))
 }
 
 fn utf8<'a>(bytes: &'a [u8], place: Place) -> Result<&'a str> {
