@@ -32,9 +32,13 @@ def _canonical(cell: str) -> str:
 
 def of_write(table: Table) -> str:
     """The count and a checksum of the table's rows, as a reader other than ours sees them."""
-    rows = polars_deltalake.scan_delta(table.name, storage_options=table.options)
-    checksum = (pl.struct(sorted(rows.collect_schema())).hash() % 2**32).sum()
-    return repr(rows.select(pl.len(), checksum.alias("checksum")).collect().row(0))
+    return checksum(polars_deltalake.scan_delta(table.name, storage_options=table.options))
+
+
+def checksum(rows: pl.LazyFrame) -> str:
+    """The count and a checksum of the rows, whatever the order of the rows and of the columns."""
+    total = (pl.struct(sorted(rows.collect_schema())).hash() % 2**32).sum()
+    return repr(rows.select(pl.len(), total.alias("checksum")).collect(engine="streaming").row(0))
 
 
 def live_files(table: Table) -> pl.DataFrame:

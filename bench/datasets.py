@@ -41,13 +41,17 @@ Builder = Callable[[Path, float], None]
 
 
 def dataset(name: str, scale: float) -> Path:
+    return cached(name, scale, _BUILDERS[name])
+
+
+def cached(name: str, scale: float, build: Builder) -> Path:
     folder = installed("bench-data") / f"sf{scale:g}" / name
     if not folder.exists():
         print(f"building {folder}", file=sys.stderr)
         partial = folder.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
-        _BUILDERS[name](partial, scale)
+        build(partial, scale)
         partial.rename(folder)
     return folder
 

@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import growth
+import growth_workloads
 from datasets import dataset
 from engines import ENGINES, PEERS, EngineFailed, can_do
 from harness.environment import installed, isolate
@@ -19,18 +20,35 @@ from harness.process import unwind_on_terminate
 from measure import Result, measure
 from places import Disk, Place, SlowS3
 from report import markdown
-from workloads import GROWTH, SETS, WORKLOADS, Workload
+from workloads import SETS, WORKLOADS, Workload
 
 
 def main() -> int:
     args = parse_args()
     isolate()
     unwind_on_terminate()
+    if args.data_only:
+        build_data(args)
+        return 0
     faults: list[str] = []
     with ExitStack() as stack:
-        report = (grow if args.growth else compare)(open_place(stack, args), args, faults)
-    print(conditions(args), report, *faults, sep="\n\n")
+        scratch = open_scratch(stack)
+        if args.growth:
+            report = growth.run(args.workloads, args.scale, args.runs, scratch, faults)
+        else:
+            place = open_place(stack, scratch, args)
+            report = f"{conditions(args)}\n\n{compare(place, args, faults)}"
+    print(report, *faults, sep="\n\n")
     return 1 if faults else 0
+
+
+def build_data(args: argparse.Namespace) -> None:
+    if args.growth:
+        growth.build_data(args.workloads, args.scale)
+        return
+    for workload in args.workloads:
+        for name in filter(None, (workload.table, workload.input)):
+            dataset(name, args.scale)
 
 
 def compare(place: Place, args: argparse.Namespace, faults: list[str]) -> str:
@@ -41,16 +59,6 @@ def compare(place: Place, args: argparse.Namespace, faults: list[str]) -> str:
             continue
         results[workload.name] = race(workload, args.scale, place, args, faults)
     return markdown(results, targets=args.latency is None and args.scale == 1)
-
-
-def grow(place: Place, args: argparse.Namespace, faults: list[str]) -> str:
-    results: dict[str, tuple[Result, Result]] = {}
-    for workload in args.workloads:
-        small = race(workload, args.scale, place, args, faults)
-        large = race(workload, args.scale * growth.FACTOR, place, args, faults)
-        if small and large:
-            results[workload.name] = (small["ucp"], large["ucp"])
-    return growth.markdown(results)
 
 
 def race(
@@ -86,11 +94,14 @@ def disagreements(runs: Mapping[str, list[Result]]) -> Iterator[str]:
             yield f"{', '.join(sorted(engines))} gave {answer:.500}"
 
 
-def open_place(stack: ExitStack, args: argparse.Namespace) -> Place:
+def open_scratch(stack: ExitStack) -> Path:
     # Hard links need the copies on the same file system as the cached data.
     data = installed("bench-data")
     data.mkdir(exist_ok=True)
-    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=data)))
+    return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=data)))
+
+
+def open_place(stack: ExitStack, scratch: Path, args: argparse.Namespace) -> Place:
     if args.latency is None:
         return Disk(scratch)
     return SlowS3(scratch, stack, args.latency / 1000, args.scale)
@@ -117,8 +128,11 @@ def parse_args() -> argparse.Namespace:
     add(
         "--growth",
         action="store_true",
-        help=f"run ucp alone, at the scale and at ten times it (default: {', '.join(GROWTH)})",
+        help="run ucp alone under a memory cap, at the scale and at ten times it. A WORKLOAD is"
+        f" then {' or '.join(growth_workloads.DIMENSIONS)}, or part of:"
+        f" {', '.join(workload.name for workload in growth_workloads.GROWTH_WORKLOADS)}",
     )
+    add("--data-only", action="store_true", help="build and cache the data, and time nothing")
     add(
         "--latency",
         type=float,
@@ -132,13 +146,14 @@ def parse_args() -> argparse.Namespace:
         parser.error("--runs must be at least 1, and --scale at least 0.01")
     if unknown := set(args.engines) - set(ENGINES):
         parser.error(f"no engine is called {', '.join(unknown)}")
-    if unmatched := [word for word in args.filters if not matching(word)]:
+    if args.growth and args.latency is not None:
+        parser.error("--growth runs on disk only; leave out --latency")
+    match = growth_workloads.matching if args.growth else matching
+    if unmatched := [word for word in args.filters if not match(word)]:
         parser.error(f"no workload matches {', '.join(unmatched)}")
-    chosen = {workload.name for word in args.filters for workload in matching(word)}
-    chosen = chosen or set(GROWTH if args.growth else WORKLOADS)
-    args.workloads = [workload for name, workload in WORKLOADS.items() if name in chosen]
-    if args.growth:
-        args.engines = ["ucp"]
+    chosen = {workload.name for word in args.filters for workload in match(word)}
+    every = growth_workloads.GROWTH_WORKLOADS if args.growth else WORKLOADS.values()
+    args.workloads = [workload for workload in every if workload.name in chosen or not chosen]
     return args
 
 

@@ -141,4 +141,3 @@ _OTHERS = [
 
 SETS = {"headline": HEADLINE, "extra": [replace(workload, target=1) for workload in _EXTRA]}
 WORKLOADS = {workload.name: workload for workload in [*HEADLINE, *SETS["extra"], *_OTHERS]}
-GROWTH = ("write", "upsert_vectors", "upsert_rewrite", "compact", "z_order")
