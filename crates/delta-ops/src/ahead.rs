@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tokio::task::JoinHandle;
 
-use crate::{Error, block_on, runtime};
+use crate::{Error, block_on, ensure_not_cancelled, runtime};
 
 /// The most bytes that the running tasks may stand for, unless there is only one.
 const MOST_BYTES: u64 = 128 << 20;
@@ -24,6 +24,9 @@ where
     let mut tasks = tasks.fuse();
     let mut running: VecDeque<(u64, JoinHandle<Result<T, E>>)> = VecDeque::new();
     std::iter::from_fn(move || {
+        if let Err(cancelled) = ensure_not_cancelled() {
+            return Some(Err(cancelled.into()));
+        }
         while running.len() < count
             && running.iter().map(|(bytes, _)| bytes).sum::<u64>() < MOST_BYTES
         {

@@ -38,6 +38,8 @@ pub enum ErrorKind {
     Replaced,
     /// A query failed while it ran.
     Query,
+    /// The process is shutting down, so the work was stopped.
+    Cancelled,
 }
 
 /// A failure that names the table, the cause and the remedy.

@@ -25,13 +25,15 @@ mod files;
 mod log;
 mod maintain;
 mod runtime;
+mod shutdown;
 mod storage;
 mod table;
 
 pub use ahead::ahead;
 pub use commit::{
-    Access, Attempt, Changes, CommitOptions, Committer, LogSource, Operation, Outcome, Proposal,
-    Ratified, Read, Report, Requirements, RowCounts, StagedCommit, StorageCommitter, transact,
+    Access, Attempt, Changes, CommitOptions, Committer, Earlier, LogSource, Operation, Outcome,
+    Proposal, Ratified, Read, Report, Requirements, RowCounts, StagedCommit, StorageCommitter,
+    transact,
 };
 pub use delta_kernel::schema::{
     ArrayType, DataType, MapType, MetadataValue, PrimitiveType, StructField, StructType,
@@ -48,7 +50,8 @@ pub use log::{
 pub use maintain::{
     CheckpointReport, Layout, Restore, Vacuum, VacuumReport, checkpoint, plan_rewrite,
 };
-pub use runtime::{block_on, blocking, pause, runtime};
+pub use runtime::{block_on, blocking, ensure_not_cancelled, pause, runtime};
+pub use shutdown::shut_down;
 pub use storage::{LocalStore, SkipSync, Storage};
 pub use table::{
     Check, ColumnRule, Definition, Draft, Feature, Identity, TextLimit, create, find_field,

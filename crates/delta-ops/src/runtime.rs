@@ -1,6 +1,7 @@
 //! The runtime that does our I/O, so that callers need none of their own.
 
-use std::sync::LazyLock;
+use std::cell::RefCell;
+use std::sync::{Arc, LazyLock, Weak};
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
@@ -29,13 +30,42 @@ pub fn block_on<F: IntoFuture>(call: F) -> F::Output {
     tokio::task::block_in_place(|| runtime().block_on(call.into_future()))
 }
 
+thread_local! {
+    /// Has an owner while someone awaits the [`blocking`] work on this thread.
+    static CALLER: RefCell<Option<Weak<()>>> = const { RefCell::new(None) };
+}
+
 /// Runs `work` where it may block. A panic in a library below becomes an error.
+///
+/// Dropping the future cannot stop a thread, so long work calls [`ensure_not_cancelled`].
 pub async fn blocking<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
 where
     T: Send + 'static,
     E: From<Error> + Send + 'static,
 {
+    /// The thread goes back to the pool, even after a panic.
+    struct ForgetCaller;
+    impl Drop for ForgetCaller {
+        fn drop(&mut self) {
+            CALLER.set(None);
+        }
+    }
+    let waiting = Arc::new(());
+    let caller = Arc::downgrade(&waiting);
+    let work = move || {
+        CALLER.set(Some(caller));
+        let _forget = ForgetCaller;
+        work()
+    };
     runtime().spawn_blocking(work).await.map_err(Error::from)?
+}
+
+/// Fails if this thread is doing [`blocking`] work whose future has been dropped.
+pub fn ensure_not_cancelled() -> Result<(), Error> {
+    match CALLER.with_borrow(|caller| caller.as_ref().map(Weak::strong_count)) {
+        Some(0) => Err(crate::shutdown::cancelled()),
+        _ => Ok(()),
+    }
 }
 
 impl From<tokio::task::JoinError> for Error {

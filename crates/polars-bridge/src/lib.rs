@@ -22,10 +22,12 @@
 mod change;
 mod error;
 mod expr;
+mod input;
 mod maintain;
 mod parquet;
 mod profile;
 mod query;
+mod read;
 mod scan;
 mod types;
 mod write;
@@ -35,6 +37,7 @@ pub use error::query_error;
 #[doc(hidden)]
 pub use expr::syntax;
 pub use expr::{source, sql, target};
+pub use input::InputFiles;
 pub use maintain::{Alter, Optimize, history};
 pub use parquet::Codec;
 pub use profile::{Profile, ProfileReport, RuleReport};

@@ -1,15 +1,18 @@
 //! Running Polars queries. All but [`collect_async`] block.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
-use delta_ops::ErrorKind;
+use delta_ops::{ErrorKind, ensure_not_cancelled};
 use polars::prelude::*;
 
 use crate::error::Result;
 
 /// Plans are optimized by recursion.
 const QUERY_STACK: usize = 16 << 20;
+/// How long a wait for the next batch goes on before it looks whether the work is still wanted.
+const CANCELLATION_POLL: Duration = Duration::from_millis(50);
 
 /// The column called exactly `name`. Polars' `col` takes `*` and `^…$` for patterns.
 pub(crate) fn column(name: &str) -> Expr {
@@ -50,7 +53,21 @@ pub(crate) fn holds(rows: &DataFrame, condition: Expr) -> Result<BooleanChunked>
     Ok(values[0].bool()?.clone())
 }
 
-/// Streams a query's rows through `consume` while Polars computes the next ones.
+/// Runs a query on the streaming engine, and stops it if the work is cancelled.
+pub(crate) fn collect_in_batches(mut frame: LazyFrame) -> Result<DataFrame> {
+    let mut rows = DataFrame::empty_with_schema(&*frame.collect_schema()?);
+    for_each_batch(frame, true, |batch| {
+        match rows.height() {
+            0 => rows = batch,
+            _ => drop(rows.vstack_mut_owned(batch)?),
+        }
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+/// Streams a query's rows through `consume` while Polars computes the next ones. If the work is
+/// cancelled this returns, and the query ends at its next batch.
 ///
 /// `Ok` means that every row was seen. Polars' own `collect_batches` ends quietly on a panic.
 pub(crate) fn for_each_batch(
@@ -67,7 +84,19 @@ pub(crate) fn for_each_batch(
         let _ = finished.send(None);
         result
     })?;
-    let consumed = batches.into_iter().map_while(|batch| batch).try_for_each(&mut consume);
+    let consumed = loop {
+        ensure_not_cancelled()?;
+        match batches.recv_timeout(CANCELLATION_POLL) {
+            Ok(Some(batch)) => {
+                if let Err(error) = consume(batch) {
+                    break Err(error);
+                }
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(None) | Err(RecvTimeoutError::Disconnected) => break Ok(()),
+        }
+    };
+    drop(batches);
     let queried = query.join().and_then(|result| result);
     consumed?;
     queried.map_err(|_| panicked())?.map(drop)

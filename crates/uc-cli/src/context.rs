@@ -131,6 +131,20 @@ impl Context {
         })
     }
 
+    /// [`Self::report`], for a command that has changed something. To fail now would invite a
+    /// second run, so a report that cannot be printed is only a warning.
+    pub fn report_change(&self, report: &impl Serialize, text: impl AsRef<str>) -> Result<()> {
+        match self.report(report, text) {
+            Err(error) if !crate::exit::is_closed_pipe(&error) => {
+                tracing::warn!(
+                    "the command succeeded, but its report could not be printed: {error}"
+                )
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// Prints `report` as JSON if that was asked for, and `text` otherwise.
     pub fn report(&self, report: &impl Serialize, text: impl AsRef<str>) -> Result<()> {
         let text = if self.json {

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use anyhow::{Error, Result, anyhow};
 use itertools::Itertools;
@@ -31,9 +32,18 @@ macro_rules! wrong_call {
 }
 pub(crate) use wrong_call;
 
+/// The status for a run that a signal has stopped.
+static SIGNALLED: OnceLock<u8> = OnceLock::new();
+
+/// Makes this the status of any failure from here on, which the signal will have caused.
+pub fn note_signal(status: i32) {
+    SIGNALLED.get_or_init(|| status as u8);
+}
+
 /// Prints a failure, and gives the exit status.
 pub fn status(outcome: Result<()>) -> ExitCode {
     match outcome {
+        Err(_) if let Some(status) = SIGNALLED.get() => ExitCode::from(*status),
         Err(error) if !is_closed_pipe(&error) => {
             let _ = writeln!(io::stderr(), "error: {}", printable_lines(&message(&error)));
             ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
@@ -57,7 +67,7 @@ pub fn panicked(panic: &(dyn Any + Send)) -> Error {
 }
 
 /// Only our own writes to standard output fail with a bare `io::Error` of this kind.
-fn is_closed_pipe(error: &Error) -> bool {
+pub fn is_closed_pipe(error: &Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe)
 }
 

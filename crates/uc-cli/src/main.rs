@@ -11,6 +11,8 @@ mod input;
 mod output;
 mod parse;
 mod query;
+mod scratch;
+mod signals;
 mod tuning;
 
 use std::mem::ManuallyDrop;
@@ -54,10 +56,13 @@ fn main() -> ExitCode {
     }
     output::log_to_stderr(settings.verbose);
     exit::silence_panics(settings.verbose > 0);
+    signals::watch();
     // Freeing the file list of a large table would only delay the exit.
     let run = move || command.run(&ManuallyDrop::new(Context::new(&settings)?));
-    exit::status(match std::thread::Builder::new().stack_size(STACK).spawn(run) {
+    let outcome = match std::thread::Builder::new().stack_size(STACK).spawn(run) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| Err(exit::panicked(&*panic))),
         Err(error) => Err(error.into()),
-    })
+    };
+    drop(scratch::remove_all());
+    exit::status(outcome)
 }

@@ -43,15 +43,15 @@ pub use connection::Connection;
 pub use create::CreateTable;
 pub use delta_ops::{
     self, At, CheckpointReport, Error, ErrorKind, Feature, Log, Report, Restore, Result, Storage,
-    Vacuum, VacuumReport, block_on,
+    Vacuum, VacuumReport, block_on, shut_down,
 };
 pub use describe::{ColumnDescription, Description};
 #[doc(hidden)]
 pub use polars_bridge::syntax;
 pub use polars_bridge::{
-    Alter, ChangeFeed, Clause, Codec, Delete, FileOptions, IncrementalScan, Merge, Mode, Optimize,
-    ResumePoint, Scan, Scanned, Sink, Update, collect_async, polars_schema, query_error, source,
-    sql, target,
+    Alter, ChangeFeed, Clause, Codec, Delete, FileOptions, IncrementalScan, InputFiles, Merge,
+    Mode, Optimize, ResumePoint, Scan, Scanned, Sink, Update, collect_async, polars_schema,
+    query_error, source, sql, target,
 };
 pub use polars_bridge::{Profile, ProfileReport, RuleReport};
 pub use sync::{

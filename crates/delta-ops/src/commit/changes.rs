@@ -86,6 +86,10 @@ pub struct Changes {
     pub read: Read,
     /// The rows affected.
     pub rows: RowCounts,
+    /// Whether the plan can [go on from these changes](crate::Attempt::earlier) after a conflict.
+    pub resumable: bool,
+    /// Those of `adds` from which the plan reads its input back, should it have to start again.
+    pub input_files: Vec<DataFile>,
     /// Commit even if nothing changes, so that the history shows the operation.
     pub(crate) always: bool,
 }
@@ -104,6 +108,8 @@ impl Changes {
             data_change: true,
             read: Read::Nothing,
             rows: RowCounts::default(),
+            resumable: false,
+            input_files: Vec::new(),
             always: false,
         }
     }
@@ -143,6 +149,7 @@ impl Changes {
                 .map(|file| file.size)
                 .sum::<u64>()
                 .saturating_sub(bytes(&kept)),
+            app_versions: BTreeMap::new(),
         }
     }
 }
@@ -175,6 +182,11 @@ pub struct Report {
     pub bytes_added: u64,
     /// The size of the files removed.
     pub bytes_removed: u64,
+    /// Versions that applications had committed before, by their ids: the one for which a write
+    /// was skipped, or those of the commits that a restore undid. The table keeps these, and goes
+    /// on skipping writes up to them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub app_versions: BTreeMap<String, i64>,
 }
 
 /// The settings that every kind of write shares.
@@ -187,7 +199,8 @@ pub struct CommitOptions {
     pub app: Option<(String, i64)>,
     /// How often to plan again after a conflict.
     pub reruns: u32,
-    /// The wait before the first rerun. It doubles each time, up to 64-fold, with jitter.
+    /// The wait before the first rerun. It has jitter, and doubles, up to 64-fold, each time that
+    /// the work has to start again.
     pub backoff: Duration,
     /// A snapshot of this table that the input was read from. The write is planned on it, and a
     /// conflict is final, since a rerun would use stale rows.

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::Pending;
 use crate::log::Commit;
-use crate::{DataFile, Definition, Domain, Error, Read, Result, bail, blocking};
+use crate::{DataFile, Definition, Domain, Error, ErrorKind, Read, Result, bail, blocking};
 
 /// How far the clocks of a writer and of the storage are allowed to differ.
 const CLOCK_SKEW_MILLIS: i64 = 300_000;
 
 /// Fails with a conflict unless `ours`, planned on `table`, still holds after `winner`.
 pub(super) async fn check(ours: &Pending<'_>, table: &Definition, winner: &Commit) -> Result<()> {
-    let cause = match simple_conflict(ours, winner) {
+    let cause = match spoils_work(ours, winner) {
         Some(cause) => cause,
         None if added_what_we_read(ours, table, winner).await? => {
             "added rows that this operation should have seen"
@@ -27,7 +27,15 @@ pub(super) async fn check(ours: &Pending<'_>, table: &Definition, winner: &Commi
     )
 }
 
-fn simple_conflict(ours: &Pending, winner: &Commit) -> Option<&'static str> {
+pub(super) fn created_first() -> Error {
+    Error::new(
+        ErrorKind::Conflict,
+        "another writer created the table first; run the operation again",
+    )
+}
+
+/// What `winner` did, if it did more than add rows that we should have seen.
+pub(super) fn spoils_work(ours: &Pending, winner: &Commit) -> Option<&'static str> {
     let changes = ours.changes;
     if winner.protocol.is_some() || winner.metadata.is_some() {
         return Some("changed the table's schema, properties or protocol");
@@ -84,7 +92,7 @@ fn may_vacuum_ours(ours: &Pending, winner: &Commit) -> bool {
         parameter("specifiedRetentionMillis").or_else(|| parameter("defaultRetentionMillis"));
     ours.changes.operation.name == "RESTORE"
         || retention.is_none_or(|retention| {
-            winner.timestamp.saturating_sub(retention) + CLOCK_SKEW_MILLIS >= ours.files.started()
+            winner.timestamp.saturating_sub(retention) + CLOCK_SKEW_MILLIS >= ours.work.started()
         })
 }
 

@@ -1,5 +1,6 @@
 //! The one commit loop: plan, gate, stamp, commit, and rebase or rerun.
 
+mod attempt;
 mod changes;
 mod committer;
 mod conflict;
@@ -11,15 +12,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+pub use attempt::{Attempt, Earlier};
 pub use changes::{Changes, CommitOptions, Operation, Read, Report, RowCounts};
 pub use committer::{
     Access, Committer, Outcome, Proposal, Ratified, Requirements, StagedCommit, StorageCommitter,
 };
 
+use crate::log::Commit;
 use crate::runtime::{now_millis, pause};
-use crate::{
-    Definition, Error, ErrorKind, Feature, Log, NewFiles, Result, Snapshot, bail, maintain,
-};
+use crate::shutdown::{self, Unfinished, cancelled};
+use crate::{Definition, Error, ErrorKind, Feature, Log, Result, Snapshot, bail, maintain};
+use attempt::Work;
 
 /// How many races one set of changes may lose, without a conflict, before we give up.
 const MOST_LOST_RACES: u32 = 1000;
@@ -43,28 +46,11 @@ impl LogSource for Log {
     }
 }
 
-/// What an operation plans with.
-#[derive(Debug, Clone)]
-pub struct Attempt {
-    /// The table's log.
-    pub log: Log,
-    /// The version to plan on, unless there is no table yet.
-    pub snapshot: Option<Snapshot>,
-    /// Names the files that the attempt writes.
-    pub files: NewFiles,
-}
-
-impl Attempt {
-    /// The version to plan on, for an operation that needs the table to exist.
-    pub fn existing(&self) -> Result<Snapshot> {
-        self.snapshot.clone().ok_or_else(|| self.log.missing())
-    }
-}
-
 /// Commits the changes that `plan` makes, once or not at all.
 ///
 /// A lost race that does not touch them is simply rebased. After a conflict `plan` runs again on
-/// the new version. The files of every attempt that did not land are deleted at the end.
+/// the new version, with its [earlier work](Attempt::earlier) if that is still good. Files that no
+/// plan needs any more are deleted at once, and so are all if the future is dropped.
 pub async fn transact<F, Plan, E>(
     table: &dyn LogSource,
     options: &CommitOptions,
@@ -75,71 +61,93 @@ where
     Plan: Future<Output = Result<Changes, E>>,
     E: Into<Error>,
 {
-    let mut unused = Vec::new();
-    let mut reruns = 0;
+    let _unfinished = Unfinished::begin().ok_or_else(cancelled)?;
+    let (mut work, mut reruns) = (Work::default(), 0);
     let result = loop {
         let result = async {
             let log = table.open().await?;
-            let files = NewFiles::new(log.storage());
-            let result = attempt(&log, &files, options, &mut plan).await;
-            if !result.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutcomeUnknown) {
-                unused.push(files);
-            }
-            result.map_err(|error| error.about(&log))
+            attempt(&log, &mut work, options, &mut plan).await.map_err(|error| error.about(&log))
         };
         let result = result.await;
-        let conflict = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict);
-        if !conflict || reruns >= options.reruns || options.input_read_at.is_some() {
+        if !is_conflict(&result) || reruns >= options.reruns || options.input_read_at.is_some() {
             break result;
         }
         tracing::debug!(reruns, "planning again after a conflict");
-        back_off(options.backoff, reruns).await;
+        back_off(options.backoff, work.restarts).await;
         reruns += 1;
     };
-    for files in unused {
-        files.discard().await;
-    }
+    work.discard().await;
     result
 }
 
 async fn attempt<Plan, E>(
     log: &Log,
-    files: &NewFiles,
+    work: &mut Work,
     options: &CommitOptions,
-    plan: impl FnOnce(Attempt) -> Plan,
+    mut plan: impl FnMut(Attempt) -> Plan,
 ) -> Result<Report>
 where
     Plan: Future<Output = Result<Changes, E>>,
     E: Into<Error>,
 {
+    let started = now_millis();
     let (latest, permitted) = futures::join!(log.find(), log.committer().permit(options.access));
     // The load's failure goes first, as it can explain the other: the table may have been replaced.
     let latest = latest?;
     permitted?;
-    let unchanged =
+    let mut unchanged =
         Report { version: latest.as_ref().map_or(0, Snapshot::version), ..Report::default() };
     if let Some(latest) = &latest {
         latest.definition().ensure_writable()?;
         if let Some((id, version)) = &options.app
-            && latest.app_version(id).await? >= Some(*version)
+            && let Some(committed) = latest.app_version(id).await?.filter(|last| last >= version)
         {
+            unchanged.app_versions.insert(id.clone(), committed);
             return Ok(unchanged);
         }
     }
     let base = options.input_read_at.clone().or_else(|| latest.clone());
-    let planned = plan(Attempt { log: log.clone(), snapshot: base.clone(), files: files.clone() });
-    let planned = async { planned.await.map_err(Into::<Error>::into) };
-    let (mut changes, ()) = futures::try_join!(planned, check_storage_early(latest.as_ref()))?;
+    let mut earlier = work.still_good(log, options, latest.as_ref()).await?;
+    let mut changes = loop {
+        let resumes = earlier.is_some();
+        if !resumes {
+            work.restart().await;
+        }
+        let (files, earlier) = (work.new_files(log)?, earlier.take());
+        let planned = plan(Attempt { log: log.clone(), snapshot: base.clone(), files, earlier });
+        let planned = unless_stopping(planned);
+        let planned = futures::try_join!(planned, check_storage_early(latest.as_ref()));
+        if !(resumes && is_conflict(&planned)) {
+            break planned?.0;
+        }
+    };
     if changes.is_empty() && options.app.is_none() {
         return Ok(unchanged);
     }
     if options.input_read_at.is_some() {
         changes.read = Read::Everything;
     }
+    let changes = Arc::new(changes);
+    work.note_plan(changes.clone(), base.clone()).await;
     let user = log.committer().user().await;
-    let pending = Pending { log, base: base.as_ref(), changes: &changes, options, user, files };
-    let version = pending.commit(latest).await?;
+    let pending = Pending { log, base: base.as_ref(), changes: &changes, options, user, work };
+    let version = pending.commit(latest, started).await?;
     Ok(Report { version, committed: true, ..changes.report() })
+}
+
+fn is_conflict<T>(result: &Result<T>) -> bool {
+    result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict)
+}
+
+/// A plan that is ready at once is let through, so that a vacuum can still log its end.
+async fn unless_stopping<E: Into<Error>>(
+    plan: impl Future<Output = Result<Changes, E>>,
+) -> Result<Changes> {
+    tokio::select! {
+        biased;
+        planned = plan => planned.map_err(Into::into),
+        () = shutdown::stopping() => Err(cancelled()),
+    }
 }
 
 /// Overlaps the committer's test of the storage with the operation's own work. A failure matters
@@ -162,18 +170,18 @@ struct Pending<'a> {
     changes: &'a Changes,
     options: &'a CommitOptions,
     user: Option<String>,
-    files: &'a NewFiles,
+    work: &'a Work,
 }
 
 impl Pending<'_> {
-    async fn commit(&self, mut latest: Option<Snapshot>) -> Result<u64> {
+    /// `latest` was loaded at the time `loaded`, in milliseconds since the epoch.
+    async fn commit(&self, mut latest: Option<Snapshot>, loaded: i64) -> Result<u64> {
         let table = self.gate()?;
         if self.base.is_none() && table.supports(Feature::CATALOG_MANAGED) {
             self.log.storage().prepare_staging().await?;
         }
         // A put alone would not notice that the table was dropped, or its log cleaned, meanwhile.
-        if self.log.storage().is_local() || now_millis() - self.files.started() > STALE_AFTER_MILLIS
-        {
+        if self.log.storage().is_local() || now_millis() - loaded > STALE_AFTER_MILLIS {
             latest = self.log.find().await?;
         }
         let mut tip = self.base.cloned();
@@ -194,8 +202,8 @@ impl Pending<'_> {
                 after: redefined.then(|| Definition::clone(after.definition())),
                 domains: commit.domains.clone(),
             };
-            if self.log.committer().commit(self.log.storage(), &proposal).await? == Outcome::Won {
-                self.files.keep();
+            if self.propose(&proposal).await? == Outcome::Won {
+                shutdown::note_commit();
                 self.log.remember(&after);
                 self.log.committer().announce(&proposal).await?;
                 maintain::after_commit(self.log, &after).await;
@@ -208,6 +216,17 @@ impl Pending<'_> {
             Conflict,
             "other writers were first {MOST_LOST_RACES} times in a row, so nothing was committed; try again when the table is less busy"
         )
+    }
+
+    /// The files are protected from the moment that the commit may land until it is known not to.
+    async fn propose(&self, proposal: &Proposal) -> Result<Outcome> {
+        self.work.protect(true);
+        let outcome = self.log.committer().commit(self.log.storage(), proposal).await;
+        self.work.protect(match &outcome {
+            Ok(outcome) => *outcome == Outcome::Won,
+            Err(error) => error.kind() == ErrorKind::OutcomeUnknown,
+        });
+        outcome
     }
 
     /// The table as the changes leave it, if they are ones that we may make.
@@ -241,23 +260,31 @@ impl Pending<'_> {
 
     /// Checks our changes against the commits from `checked` up to `latest`.
     async fn rebase(&self, checked: Option<&Snapshot>, latest: Option<&Snapshot>) -> Result<()> {
+        let winners = self.winners(checked, latest).await?;
+        let Some(checked) = checked else { return Ok(()) };
+        for winner in winners {
+            conflict::check(self, checked.definition(), &winner).await?;
+        }
+        Ok(())
+    }
+
+    /// The commits after `checked`, up to `latest`.
+    async fn winners(
+        &self,
+        checked: Option<&Snapshot>,
+        latest: Option<&Snapshot>,
+    ) -> Result<Vec<Arc<Commit>>> {
         let id = |snapshot: &Snapshot| snapshot.definition().metadata().id.clone();
         match (checked, latest) {
-            (None, None) => Ok(()),
-            (None, Some(_)) => {
-                bail!(Conflict, "another writer created the table first; run the operation again")
-            }
+            (None, None) => Ok(Vec::new()),
+            (None, Some(_)) => Err(conflict::created_first()),
             (Some(checked), Some(latest))
                 if id(checked) == id(latest) && latest.version() >= checked.version() =>
             {
-                let winners = match latest.commits_after(checked.version()) {
-                    Some(winners) => winners.to_vec(),
-                    None => self.log.commits(checked.version() + 1..=latest.version()).await?,
-                };
-                for winner in winners {
-                    conflict::check(self, checked.definition(), &winner).await?;
+                match latest.commits_after(checked.version()) {
+                    Some(winners) => Ok(winners.to_vec()),
+                    None => self.log.commits(checked.version() + 1..=latest.version()).await,
                 }
-                Ok(())
             }
             (Some(_), _) => bail!(
                 Replaced,

@@ -1,14 +1,15 @@
 //! Putting a table back as it was, in a new commit.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use futures::TryStreamExt;
 use itertools::Itertools;
 
 use crate::runtime::now_millis;
 use crate::{
-    At, Changes, CommitOptions, DataFile, Domain, Draft, Feature, HistoryEntry, Log, Operation,
-    Read, Report, Result, Snapshot, Storage, bail, transact,
+    At, Attempt, Changes, CommitOptions, DataFile, Domain, Draft, Feature, HistoryEntry, Log,
+    Operation, Read, Report, Result, Snapshot, Storage, bail, transact,
 };
 
 /// How far back to look for a vacuum at work. One that has not ended by then is taken to have died.
@@ -54,11 +55,27 @@ impl Restore {
     /// Commits the restore, and reports the new version.
     pub async fn execute(self) -> Result<Report> {
         let then = &self.log.snapshot(Some(self.to)).await?;
+        let undone = self.app_versions_after(then.version()).await;
+        let mut undone = undone.map_err(|error| error.about(&self.log))?;
         let restore = &self;
-        transact(&self.log, &self.commit, |attempt| async move {
-            restore.plan(then, &attempt.existing()?).await
-        })
-        .await
+        let plan = |attempt: Attempt| async move { restore.plan(then, &attempt.existing()?).await };
+        let mut report = transact(&self.log, &self.commit, plan).await?;
+        if report.committed {
+            undone.retain(|id, _| self.commit.app.as_ref().is_none_or(|(own, _)| own != id));
+            report.app_versions = undone;
+        }
+        Ok(report)
+    }
+
+    /// The last version of each application that has committed since `version`. As in Spark, a
+    /// restore leaves these as they are.
+    async fn app_versions_after(&self, version: u64) -> Result<BTreeMap<String, i64>> {
+        let mut commits = self.log.read_remaining(self.log.commit_files(version + 1).await?);
+        let mut versions = BTreeMap::new();
+        while let Some(commit) = commits.try_next().await? {
+            versions.extend(commit.apps.iter().map(|app| (app.app_id.clone(), app.version)));
+        }
+        Ok(versions)
     }
 
     async fn plan(&self, then: &Snapshot, now: &Snapshot) -> Result<Changes> {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::log::listing::LOG_FOLDER;
 use crate::runtime::now_millis;
+use crate::shutdown::{Unfinished, cancelled, is_stopping};
 use crate::table::plain_interval;
 use crate::{
     Access, Changes, CommitOptions, DataFile, Definition, Error, Log, Operation, Read, Result,
@@ -20,6 +21,8 @@ use crate::{
 
 /// Where Spark, and we, note how far vacuums have seen the log.
 const PROGRESS_FILE: &str = "_last_vacuum_info";
+/// How many files are deleted between two looks at whether the process is shutting down.
+const FILES_PER_BATCH: usize = 20_000;
 
 /// A vacuum that has not run yet.
 #[derive(Debug, Clone)]
@@ -85,7 +88,7 @@ impl Vacuum {
         self
     }
 
-    /// Also lists the storage, to find files that the log does not name.
+    /// Also lists the storage, to find data, vector and temporary files that the log does not name.
     pub fn full(mut self, full: bool) -> Self {
         self.full = full;
         self
@@ -106,6 +109,7 @@ impl Vacuum {
         if self.dry_run {
             return Ok(self.plan(&self.log.latest().await?).await?.report);
         }
+        let _unfinished = Unfinished::begin().ok_or_else(cancelled)?;
         // Logging the start lets writers, and restores, see that their files are in danger.
         let options = CommitOptions { access: Access::CleanData, ..CommitOptions::default() };
         let planned = &Mutex::new(Plan::default());
@@ -119,24 +123,27 @@ impl Vacuum {
         let started = start.await?;
         let Plan { paths, mut report, seen_up_to } =
             std::mem::take(&mut *planned.lock().unwrap_or_else(std::sync::PoisonError::into_inner));
-        let storage = self.log.storage();
-        storage.delete(paths).await?;
-        if seen_up_to.is_some() {
+        let (storage, mut deleted) = (self.log.storage(), 0);
+        for batch in paths.chunks(FILES_PER_BATCH).take_while(|_| !is_stopping()) {
+            storage.delete(batch.to_vec()).await?;
+            deleted += batch.len();
+        }
+        let is_complete = deleted == paths.len();
+        if seen_up_to.is_some() && is_complete {
             let progress = serde_json::json!(Progress { seen_up_to }).to_string();
             storage.writer().put(&storage.log_path(PROGRESS_FILE)?, progress.into()).await?;
         }
         if started.committed {
-            let mut end = Changes {
-                always: true,
-                ..Changes::new(Operation::new("VACUUM END").with("status", "COMPLETED"))
-            };
-            end.metrics.insert("numDeletedFiles", report.files_deleted);
+            let status = if is_complete { "COMPLETED" } else { "FAILED" };
+            let operation = Operation::new("VACUUM END").with("status", status);
+            let mut end = Changes { always: true, ..Changes::new(operation) };
+            end.metrics.insert("numDeletedFiles", deleted as u64);
             report.version =
                 transact(&self.log, &options, |_| std::future::ready(Ok::<_, Error>(end.clone())))
                     .await?
                     .version;
         }
-        Ok(report)
+        if is_complete { Ok(report) } else { Err(cancelled()) }
     }
 
     fn start(&self, table: &Definition, plan: &Plan) -> Changes {
@@ -168,15 +175,20 @@ impl Vacuum {
         let cutoff = now_millis()
             .saturating_sub(self.retention(table)?.as_millis().try_into().unwrap_or(i64::MAX));
         let evidence = self.read_log(snapshot, cutoff).await?;
+        let is_data = |path: &&Path| storage.contains(path) && !storage.is_hidden(table, path);
         let mut doomed = if self.full {
-            let mut files = list_data(storage, table).await?;
-            files.retain(|file| {
-                file.last_modified.timestamp_millis() <= cutoff
-                    || evidence.expired.contains(&file.location)
+            let mut files = list_files(storage).await?;
+            files.retain(|ObjectMeta { location, last_modified, .. }| {
+                match evidence.expired.contains(location) {
+                    true => is_data(&location),
+                    false => {
+                        last_modified.timestamp_millis() <= cutoff
+                            && storage.is_orphan(table, location)
+                    }
+                }
             });
             files
         } else {
-            let is_data = |path: &&Path| storage.contains(path) && !is_hidden(storage, table, path);
             let unneeded = evidence.expired.difference(&evidence.needed).filter(is_data);
             storage.existing(unneeded.cloned().collect()).await?
         };
@@ -194,7 +206,7 @@ impl Vacuum {
             dry_run: self.dry_run,
             files_deleted: doomed.len() as u64,
             bytes_deleted: doomed.iter().map(|file| file.size).sum(),
-            files: doomed.iter().map(|file| relative(storage, &file.location).to_owned()).collect(),
+            files: doomed.iter().map(|file| storage.relative(&file.location).to_owned()).collect(),
             needs_full,
         };
         let seen_up_to = evidence
@@ -294,51 +306,26 @@ impl Evidence {
         let mut spared = HashSet::new();
         for path in &self.needed {
             if storage.contains(path) {
-                spared.insert(relative(storage, path).to_lowercase());
+                spared.insert(storage.relative(path).to_lowercase());
             } else {
                 let path = format!("/{path}").to_lowercase();
                 spared.extend(path.match_indices('/').map(|(at, _)| path[at + 1..].to_owned()));
             }
         }
-        doomed.retain(|file| !spared.contains(&relative(storage, &file.location).to_lowercase()));
+        doomed.retain(|file| !spared.contains(&storage.relative(&file.location).to_lowercase()));
     }
 }
 
-/// A path that lies within the root, from there on.
-fn relative<'a>(storage: &Storage, path: &'a Path) -> &'a str {
-    path.as_ref()[storage.root().as_ref().len()..].trim_start_matches('/')
-}
-
-/// Every file under the root that can be the table's data. A table within the table is not.
-async fn list_data(storage: &Storage, table: &Definition) -> Result<Vec<ObjectMeta>> {
+/// Every file under the root, but for those of a table within the table.
+async fn list_files(storage: &Storage) -> Result<Vec<ObjectMeta>> {
     let mut files: Vec<ObjectMeta> =
         storage.reader().list(Some(storage.root())).try_collect().await?;
     let log = format!("/{LOG_FOLDER}/");
-    let roots = files
-        .iter()
-        .filter_map(|file| file.location.as_ref().rsplit_once(&log).map(|(root, _)| root));
-    let nested: HashSet<_> = roots
-        .filter(|root| root.len() > storage.root().as_ref().len())
-        .map(|root| format!("{root}/"))
-        .collect();
+    let roots = files.iter().filter_map(|file| storage.relative(&file.location).rsplit_once(&log));
+    let nested: HashSet<_> = roots.map(|(root, _)| root.to_owned()).collect();
     files.retain(|file| {
-        !is_hidden(storage, table, &file.location)
-            && !nested.iter().any(|root| file.location.as_ref().starts_with(root))
+        let path = storage.relative(&file.location);
+        !path.match_indices('/').any(|(end, _)| nested.contains(&path[..end]))
     });
     Ok(files)
-}
-
-/// Names that start with `_` or `.` belong to the log or to other programs, as in Spark.
-fn is_hidden(storage: &Storage, table: &Definition, path: &Path) -> bool {
-    let is_ours = |name: &str| {
-        let in_partition = |field: &&crate::StructField| {
-            name.strip_prefix(table.physical_name(field)).is_some_and(|rest| rest.starts_with('='))
-        };
-        name == "_change_data"
-            || name.starts_with(".ucp-")
-            || table.partition_fields().iter().any(in_partition)
-    };
-    path.prefix_match(storage.root()).is_none_or(|mut parts| {
-        parts.any(|part| part.as_ref().starts_with(['_', '.']) && !is_ours(part.as_ref()))
-    })
 }

@@ -1,6 +1,7 @@
-//! The local disk as an object store: writes are durable, and large reads are memory-mapped.
+//! The local disk as an object store: writes are durable, and leave no part of a file behind.
 //!
-//! object_store's `LocalFileSystem` never syncs, and copies what it reads. It does the rest.
+//! object_store's `LocalFileSystem` never syncs, and takes several tasks for one read. It does
+//! the rest. Nothing is mapped into memory, where a file that is cut short would end the process.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -24,10 +25,11 @@ use object_store::{
 use tempfile::NamedTempFile;
 use url::Url;
 
+use crate::shutdown::Unfinished;
 use crate::{Error, ErrorKind, blocking, runtime};
 
-/// Below this, copying is cheaper than setting up and tearing down a mapping.
-const SMALLEST_MAPPING: u64 = 128 << 10;
+const TEMPORARY_PREFIX: &str = ".ucp-";
+const TEMPORARY_SUFFIX: &str = ".tmp";
 
 /// Handing each small call to another thread would cost more than the call does.
 const FILES_PER_TASK: usize = 64;
@@ -59,9 +61,9 @@ impl ObjectStore for LocalStore {
         let target = self.files.path_to_filesystem(path)?;
         let sync = opts.extensions.get::<SkipSync>().is_none();
         on_disk(target, move |target| {
-            let mut file = temporary_beside(target, sync)?;
-            data.iter().try_for_each(|bytes| file.write_all(bytes))?;
-            publish(file, target, opts.mode == PutMode::Overwrite, sync)
+            let mut temporary = temporary_beside(target, sync)?;
+            data.iter().try_for_each(|bytes| temporary.file.write_all(bytes))?;
+            publish(temporary, target, opts.mode == PutMode::Overwrite, sync)
         })
         .await
     }
@@ -140,7 +142,7 @@ impl ObjectStore for LocalStore {
 /// A large file on its way to disk. Dropping it removes what was written.
 #[derive(Debug)]
 struct Upload {
-    file: Arc<Mutex<Option<NamedTempFile>>>,
+    file: Arc<Mutex<Option<Temporary>>>,
     target: PathBuf,
     written: u64,
     sync: bool,
@@ -152,7 +154,7 @@ impl MultipartUpload for Upload {
         let (file, offset, sync) = (self.file.clone(), self.written, self.sync);
         self.written += data.content_length() as u64;
         on_disk(self.target.clone(), move |_| {
-            let mut own = lock(&file).as_ref().ok_or_else(closed)?.reopen()?;
+            let mut own = lock(&file).as_ref().ok_or_else(closed)?.file.reopen()?;
             own.seek(SeekFrom::Start(offset))?;
             data.iter().try_for_each(|bytes| own.write_all(bytes))?;
             drop(data);
@@ -232,12 +234,26 @@ pub(super) async fn existing(paths: Vec<Path>) -> crate::Result<Vec<ObjectMeta>>
     tasks.buffered(TASKS_AT_ONCE).try_concat().await
 }
 
-/// A hidden file in the folder of `target`, which is made if need be.
-fn temporary_beside(target: &FilePath, sync: bool) -> io::Result<NamedTempFile> {
+/// A hidden file that is removed when this is dropped, before a shutdown goes on.
+#[derive(Debug)]
+struct Temporary {
+    file: NamedTempFile,
+    _unfinished: Unfinished,
+}
+
+pub(super) fn is_temporary(name: &str) -> bool {
+    name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX)
+}
+
+/// A temporary file in the folder of `target`, which is made if need be.
+fn temporary_beside(target: &FilePath, sync: bool) -> io::Result<Temporary> {
     let folder = target.parent().ok_or_else(|| io::Error::other("a file needs a folder"))?;
     let create = || {
-        let open = |path: &FilePath| File::create_new(path);
-        tempfile::Builder::new().prefix(".ucp-").suffix(".tmp").rand_bytes(16).make_in(folder, open)
+        let _unfinished = Unfinished::begin().ok_or(io::ErrorKind::Interrupted)?;
+        let mut names = tempfile::Builder::new();
+        names.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX).rand_bytes(16);
+        let file = names.make_in(folder, |path| File::create_new(path))?;
+        io::Result::Ok(Temporary { file, _unfinished })
     };
     // A vacuum can remove an empty folder between our making it and using it.
     for _ in 0..4 {
@@ -261,7 +277,8 @@ fn make_folder(folder: &FilePath, sync: bool) -> io::Result<()> {
 }
 
 /// Gives a finished file its name, so that no reader ever sees a part of it.
-fn publish(file: NamedTempFile, to: &FilePath, replace: bool, sync: bool) -> io::Result<PutResult> {
+fn publish(finished: Temporary, to: &FilePath, replace: bool, sync: bool) -> io::Result<PutResult> {
+    let file = finished.file;
     if sync {
         file.as_file().sync_all()?;
     }
@@ -282,18 +299,13 @@ fn sync_parent(path: &FilePath) -> io::Result<()> {
 
 fn read_range(mut file: File, range: Range<u64>) -> io::Result<Bytes> {
     let length = range.end - range.start;
-    if length < SMALLEST_MAPPING {
-        let mut bytes = vec![0; length as usize];
-        file.seek(SeekFrom::Start(range.start))?;
-        file.read_exact(&mut bytes)?;
-        return Ok(bytes.into());
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length as usize)?;
+    file.seek(SeekFrom::Start(range.start))?;
+    match file.take(length).read_to_end(&mut bytes)? as u64 == length {
+        true => Ok(bytes.into()),
+        false => Err(io::Error::other("the file was cut short while it was being read")),
     }
-    // SAFETY: the range was checked against the file's size, and the Delta protocol never changes
-    // a file in place: it is written once, or replaced by a rename.
-    #[allow(unsafe_code)]
-    let mapping =
-        unsafe { memmap2::MmapOptions::new().offset(range.start).len(length as usize).map(&file) }?;
-    Ok(Bytes::from_owner(mapping))
 }
 
 /// The URL of a folder. The part that exists is resolved, so one folder has one URL.

@@ -1,6 +1,7 @@
 //! Where a table's files are, and how the paths in its log resolve to them.
 
 mod local;
+mod ownership;
 mod put_if_absent;
 
 use std::collections::HashSet;

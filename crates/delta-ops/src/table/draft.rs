@@ -58,6 +58,7 @@ pub async fn create(
                     "the table exists already; drop it first, or choose another name"
                 );
             }
+            attempt.ensure_room_for_table().await?;
             draft.require(attempt.log.requirements())?;
             let mut changes = Changes::new(Operation::new("CREATE TABLE"));
             draft.apply(&mut changes)?;

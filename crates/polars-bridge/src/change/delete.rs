@@ -3,7 +3,7 @@
 use delta_ops::{Attempt, Changes, CommitOptions, Log, Operation, Report};
 use polars::prelude::*;
 
-use super::{Edit, Target, logged, record_metrics, run};
+use super::{Edit, Target, changes_so_far, logged, record_metrics, run};
 use crate::error::Result;
 use crate::expr::Scope;
 use crate::write::FileOptions;
@@ -56,10 +56,12 @@ impl Delete {
         target.table.ensure_rows_may_change()?;
         let predicate = Scope::of(&target.table).predicate(&self.predicate)?;
         let found = target.find_deleted(&predicate)?;
-        let mut changes =
-            Changes::new(Operation::new("DELETE").with("predicate", self.describe(predicate)));
+        let mut changes = changes_so_far(
+            attempt,
+            Operation::new("DELETE").with("predicate", self.describe(predicate)),
+        );
         Edit::new(
-            &target.log,
+            attempt,
             target.destination(attempt, FileOptions::default()),
             found,
             self.force_rewrite,

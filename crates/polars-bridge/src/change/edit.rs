@@ -1,13 +1,14 @@
 //! Writing the rows that an operation adds, and taking out those that it found. It blocks.
 
 use delta_ops::{
-    Changes, DataFile, DataType as Delta, DeletionVector, Draft, Feature, Log, Operation, Read,
+    Attempt, Changes, DataFile, DataType as Delta, DeletionVector, Draft, Feature, Operation, Read,
     StructField, block_on,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use polars::prelude::*;
 use roaring::RoaringTreemap;
 
+use super::cannot_resume;
 use super::target::{Found, Positions, Target, tracking_fields};
 use crate::error::Result;
 use crate::scan::CHANGE_TYPE;
@@ -35,9 +36,14 @@ pub(crate) struct Edit {
 
 impl Edit {
     /// `force_rewrite` rewrites files even where the table enables deletion vectors.
-    pub fn new(log: &Log, to: Destination, mut found: Found, force_rewrite: bool) -> Result<Self> {
+    pub fn new(
+        attempt: &Attempt,
+        to: Destination,
+        mut found: Found,
+        force_rewrite: bool,
+    ) -> Result<Self> {
         let empty = || Target {
-            log: log.clone(),
+            log: attempt.log.clone(),
             table: to.table.clone(),
             files: Default::default(),
             clustering: Vec::new(),
@@ -62,8 +68,14 @@ impl Edit {
         }
 
         let rewrite = force_rewrite || !to.table.uses(Feature::DELETION_VECTORS);
-        let needs_feed = to.table.uses(Feature::CHANGE_DATA_FEED)
+        let mut needs_feed = to.table.uses(Feature::CHANGE_DATA_FEED)
             && (found.updated.len() > 0 || (rewrite && !thinned.is_empty()));
+        // If a commit has any change files, readers take them for all of its changes.
+        match attempt.earlier.as_ref().map(|earlier| earlier.changes.change_files.is_empty()) {
+            Some(true) if needs_feed => return Err(cannot_resume().into()),
+            Some(false) => needs_feed = true,
+            _ => {}
+        }
         let feed = needs_feed
             .then(|| {
                 DataWriter::new(&to, &[StructField::nullable(CHANGE_TYPE, Delta::STRING)], true)
@@ -139,29 +151,33 @@ impl Edit {
         feed.write(rows)
     }
 
-    /// Takes the found rows out and puts it all in `changes`. Returns the files of inserted rows.
+    /// Takes the found rows out and adds it all to `changes`. Returns the files of inserted rows.
     pub fn finish(mut self, changes: &mut Changes) -> Result<Vec<DataFile>> {
         self.record_deletes()?;
         if self.rewrite {
-            changes.rows.copied = self.copy_the_rest()?;
+            changes.rows.copied += self.copy_the_rest()?;
         } else {
-            changes.adds = self.hide_the_found()?;
+            changes.adds.extend(self.hide_the_found()?);
         }
-        let file = |index: &u32| self.target.files[*index as usize].clone();
-        changes.removes = self
-            .emptied
-            .iter()
-            .chain(self.thinned.iter().map(|(index, _)| index))
-            .map(file)
-            .collect();
-        changes.rows.inserted = self.inserted;
-        changes.rows.updated = self.found.updated.len();
-        changes.rows.deleted = match self.found.everything {
-            true => changes.removes.iter().filter_map(|file| file.live_rows()).sum(),
+        let file = |index: &u32| &self.target.files[*index as usize];
+        let removed = self.emptied.iter().chain(self.thinned.iter().map(|(index, _)| index));
+        changes.removes.extend(removed.map(file).cloned());
+        changes.rows.inserted += self.inserted;
+        changes.rows.updated += self.found.updated.len();
+        changes.rows.deleted += match self.found.everything {
+            true => self.emptied.iter().filter_map(|index| file(index).live_rows()).sum(),
             false => self.found.deleted.len(),
         };
-        changes.read = self.found.read.unwrap_or(Read::Nothing);
-        changes.change_files = self.feed.map(DataWriter::finish).transpose()?.unwrap_or_default();
+        match (&mut changes.read, self.found.read) {
+            (Read::Matching { files, .. }, Some(Read::Matching { files: more, .. })) => {
+                files.extend(more)
+            }
+            (read, found) => *read = found.unwrap_or(Read::Nothing),
+        }
+        changes.resumable = true;
+        changes
+            .change_files
+            .extend(self.feed.map(DataWriter::finish).transpose()?.unwrap_or_default());
         changes.adds.extend(self.moves.finish()?);
         let inserted = self.inserts.finish()?;
         changes.adds.extend(inserted.iter().cloned());

@@ -9,7 +9,8 @@ mod target;
 mod update;
 
 use delta_ops::{
-    Attempt, Changes, CommitOptions, Log, LogSource, Report, Snapshot, blocking, transact,
+    Attempt, Changes, CommitOptions, ErrorKind, Log, Operation, Report, Snapshot, blocking,
+    transact,
 };
 use polars::prelude::*;
 
@@ -45,22 +46,24 @@ pub(crate) async fn run(
     transact(log, options, attempt).await
 }
 
-/// The oldest snapshot of `table` that `input` scans as the table's latest version.
-pub(crate) async fn read_at(
-    input: &LazyFrame,
-    table: &dyn LogSource,
-) -> delta_ops::Result<Option<Snapshot>> {
-    let mut scans: Vec<_> = origins(input)
-        .into_iter()
-        .filter(|origin| origin.is_latest)
-        .map(|origin| origin.snapshot)
-        .collect();
-    if scans.is_empty() {
-        return Ok(None);
-    }
-    let log = table.open().await?;
-    scans.retain(|snapshot| snapshot.storage().url() == log.storage().url());
-    Ok(scans.into_iter().min_by_key(Snapshot::version))
+/// The changes that an attempt adds to: those of the one before it, if they are still good.
+pub(crate) fn changes_so_far(attempt: &Attempt, operation: Operation) -> Changes {
+    let earlier = attempt.earlier.as_ref();
+    earlier.map_or_else(|| Changes::new(operation), |earlier| Changes::clone(&earlier.changes))
+}
+
+/// The failure of a plan that cannot go on from the earlier one. It is then run from the start.
+fn cannot_resume() -> delta_ops::Error {
+    delta_ops::Error::new(ErrorKind::Conflict, "rows were added that change the work so far")
+}
+
+/// The oldest snapshot of `log` that `input` scans as the table's latest version.
+pub(crate) fn read_at(input: &LazyFrame, log: &Log) -> Option<Snapshot> {
+    let latest = origins(input).into_iter().filter(|origin| origin.is_latest);
+    let snapshots = latest.map(|origin| origin.snapshot);
+    snapshots
+        .filter(|snapshot| snapshot.storage().url() == log.storage().url())
+        .min_by_key(Snapshot::version)
 }
 
 /// An expression as a parameter in the history.

@@ -79,9 +79,15 @@ impl Target {
         }
     }
 
+    /// If the attempt goes on from an earlier one, the files are those which that has not seen.
     pub async fn of(attempt: &Attempt, snapshot: &Snapshot, with_files: bool) -> Result<Self> {
-        let files =
-            async { if with_files { snapshot.files().await } else { Ok(FileList::default()) } };
+        let files = async {
+            match &attempt.earlier {
+                Some(earlier) => Ok(earlier.unseen.clone()),
+                None if with_files => snapshot.files().await,
+                None => Ok(FileList::default()),
+            }
+        };
         let (files, clustering) = futures::try_join!(files, snapshot.clustering_columns())?;
         Ok(Self {
             log: attempt.log.clone(),

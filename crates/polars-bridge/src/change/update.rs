@@ -6,7 +6,7 @@ use delta_ops::{
 use polars::prelude::*;
 
 use super::assignments::{Assignments, project};
-use super::{Edit, Target, logged, record_metrics, run};
+use super::{Edit, Target, changes_so_far, logged, record_metrics, run};
 use crate::error::Result;
 use crate::expr::{Scope, and_also, columns_of};
 use crate::query::column;
@@ -67,13 +67,13 @@ impl Update {
             in_place.map(|(index, rows)| (searched.files[index as usize].clone(), rows)).collect();
         let old_rows = searched.read(searched.stored_fields(), &found.updated);
 
-        let mut edit = Edit::new(&target.log, to.clone(), found, false)?;
+        let mut edit = Edit::new(attempt, to.clone(), found, false)?;
         for old in old_rows {
             let old = old?;
             edit.update(Some(&old), &project(&old, &new_row)?)?;
         }
         let mut changes =
-            Changes::new(Operation::new("UPDATE").with("predicate", logged(&predicate)));
+            changes_so_far(attempt, Operation::new("UPDATE").with("predicate", logged(&predicate)));
         edit.finish(&mut changes)?;
         if let Some(patch) = patch {
             patch_files(&to, patch, in_place, &mut changes)?;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use delta_ops::{
     Access, Attempt, Changes, CommitOptions, DataFile, Feature, FileRows, Layout, Log, Operation,
-    Report, bail, block_on, find_field, parse_column_path, plan_rewrite,
+    Report, StructField, bail, block_on, find_field, parse_column_path, plan_rewrite,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
@@ -17,7 +17,8 @@ use crate::error::Result;
 use crate::expr::{Scope, and_also};
 use crate::parquet::{Codec, Footer};
 use crate::query::column;
-use crate::scan::{holds_dropped_columns, is_partition_only, prune};
+use crate::read::{FileKind, StoredFile};
+use crate::scan::{CHANGE_TYPE, is_partition_only, prune};
 use crate::write::{DataWriter, FileOptions, copy_rows};
 
 /// An optimize that has not run yet.
@@ -200,14 +201,16 @@ impl Optimize {
 /// The files that hold something which is no longer in the table, by partition.
 fn purge_groups(target: &Target, files: Vec<Arc<DataFile>>) -> Result<Vec<Vec<Arc<DataFile>>>> {
     let table = &target.table;
+    let mut fields = target.stored_fields().to_vec();
+    fields.push(StructField::nullable(CHANGE_TYPE, delta_ops::DataType::STRING));
+    let holds_dropped_columns = async |file: &Arc<DataFile>| {
+        let footer = Footer::fetch(target.log.storage(), file).await?;
+        let stored = StoredFile::new(footer, file.clone(), FileKind::Data)?;
+        Result::<_>::Ok(stored.holds_more_than(table, &fields))
+    };
     let stale = async |file: Arc<DataFile>| {
-        let may_have_dropped = table.uses(Feature::COLUMN_MAPPING);
         let is_stale = file.deletion_vector.is_some()
-            || (may_have_dropped
-                && holds_dropped_columns(
-                    table,
-                    &Footer::fetch(target.log.storage(), &file).await?,
-                )?);
+            || (table.uses(Feature::COLUMN_MAPPING) && holds_dropped_columns(&file).await?);
         Result::<_>::Ok(is_stale.then_some((table.partition_of(&file)?, file)))
     };
     let found: Vec<_> = block_on(stream::iter(files).map(stale).buffered(32).try_collect())?;

@@ -15,21 +15,25 @@ use rayon::prelude::*;
 use crate::change::Target;
 use crate::error::Result;
 use crate::query::{column, evaluate, for_each_batch};
-use crate::write::{DataWriter, Spill, compact, copy_in_order, read_rows};
+use crate::write::{DataWriter, Spill, compact, copy_in_order, read_rows, size_of_rows};
 
 const SAMPLE_ROWS: u64 = 1 << 15;
 /// Ranks have at most this many bits, which is finer than any row group.
 const RANK_BITS: u32 = 12;
 /// The most ranges, each of which may hold a temporary file open.
 const MOST_RANGES: usize = 512;
-/// A range's rows, judged by their size on disk, and the most that is sorted at once in memory.
-const RANGE_FILE_BYTES: u64 = 8 << 20;
-const SORT_BYTES: usize = 384 << 20;
+/// What a range's rows are meant to take, and the most that is sorted at once. Both are decoded.
+const RANGE_BYTES: u64 = 48 << 20;
+const SORT_BYTES: usize = 256 << 20;
 const SPILL_BYTES: usize = 256 << 20;
+/// Strings that agree in this many bytes have one rank, so that long ones do not fill the sample.
+const RANKED_BYTES: usize = 256;
 const CURVE: &str = "__ucp_curve";
 
-/// The largest partition that is reordered in memory, on disk and in rows.
+/// The largest partition that is reordered in memory: on disk, in its largest column when that is
+/// decoded, and in rows.
 const IN_MEMORY_BYTES: u64 = 256 << 20;
+const IN_MEMORY_COLUMN_BYTES: u64 = 384 << 20;
 const IN_MEMORY_ROWS: u64 = 8 << 20;
 
 /// Writes the live rows of `target`, ordered by the columns at these physical paths, and returns
@@ -44,10 +48,15 @@ pub(super) fn rewrite(
         target.counted(target.files.iter())?.iter().filter_map(|file| file.live_rows()).sum();
     let Some(sample) = sample(target, &keys, rows)? else { return Ok(0) };
     let curve = Curve::new(sample.columns())?;
+    let live_rows = || target.files.iter().map(FileRows::live).collect();
+    let size =
+        size_of_rows(target.log.storage(), &target.table, target.stored_fields(), live_rows())?;
     if rows > IN_MEMORY_ROWS
-        || target.files.iter().map(|file| file.size).sum::<u64>() > IN_MEMORY_BYTES
+        || size.stored > IN_MEMORY_BYTES
+        || size.widest > IN_MEMORY_COLUMN_BYTES
     {
-        return through_ranges(target, &keys, &curve, &sample, writer).map(|()| rows);
+        let ranges = (size.decoded.div_ceil(RANGE_BYTES) as usize).clamp(1, MOST_RANGES);
+        return through_ranges(target, &keys, &curve, &sample, ranges, writer).map(|()| rows);
     }
     // Each entry is a row's place on the curve, and below that its index.
     let mut entries: Vec<u64> = Vec::with_capacity(rows as usize);
@@ -65,8 +74,7 @@ pub(super) fn rewrite(
     RAYON.install(|| entries.par_sort_unstable());
     let order = entries.iter().map(|entry| *entry as u32 as IdxSize).collect();
     drop(entries);
-    let files = target.files.iter().map(FileRows::live).collect();
-    copy_in_order(target.log.storage(), &target.table, files, order, writer).map(|()| rows)
+    copy_in_order(target.log.storage(), &target.table, live_rows(), order, writer).map(|()| rows)
 }
 
 fn through_ranges(
@@ -74,11 +82,9 @@ fn through_ranges(
     keys: &[Expr],
     curve: &Curve,
     sample: &DataFrame,
+    ranges: usize,
     writer: &mut DataWriter,
 ) -> Result<()> {
-    let ranges = (target.files.iter().map(|file| file.size).sum::<u64>().div_ceil(RANGE_FILE_BYTES)
-        as usize)
-        .clamp(1, MOST_RANGES);
     let mut places = curve.places(sample.columns())?;
     places.sort_unstable();
     let cuts: Vec<_> = (1..ranges).map(|range| places[range * places.len() / ranges]).collect();
@@ -147,7 +153,9 @@ fn sample(target: &Target, keys: &[Expr], rows: u64) -> Result<Option<DataFrame>
         let picks = (0..batch.height())
             .step_by(step)
             .map(|start| random.usize(start..batch.height().min(start + step)) as IdxSize);
-        parts.push(compact(batch.take(&IdxCa::from_iter_values(PlSmallStr::EMPTY, picks))?)?);
+        let picked = batch.take(&IdxCa::from_iter_values(PlSmallStr::EMPTY, picks))?;
+        let keys = picked.columns().iter().map(|values| Ok(comparable(values)?.into()));
+        parts.push(compact(DataFrame::new(picked.height(), keys.collect::<Result<_>>()?)?)?);
         Ok(())
     })?;
     parts.retain(|part| part.height() > 0);
@@ -228,9 +236,14 @@ fn passed(steps: &Series, values: &Series) -> Result<Vec<IdxSize>> {
 
 fn comparable(values: &Column) -> Result<Series> {
     let values = values.as_materialized_series();
-    Ok(if values.dtype().is_bool() || values.dtype().is_null() {
-        values.cast(&DataType::Int32)?
-    } else {
-        values.to_physical_repr().into_owned()
+    Ok(match values.dtype() {
+        DataType::Boolean | DataType::Null => values.cast(&DataType::Int32)?,
+        DataType::String | DataType::Binary => {
+            let bytes = values.cast(&DataType::Binary)?;
+            let starts =
+                bytes.binary()?.apply_values(|all| all[..all.len().min(RANKED_BYTES)].into());
+            starts.into_series()
+        }
+        _ => values.to_physical_repr().into_owned(),
     })
 }

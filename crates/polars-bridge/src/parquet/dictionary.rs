@@ -8,6 +8,8 @@ use polars_arrow::types::NativeType;
 use polars_parquet::parquet::encoding::{bitpacked, hybrid_rle, uleb128};
 
 const SAMPLE: usize = 1024;
+/// How many numbers are bit-packed at a time.
+const BLOCK: usize = 32;
 /// Integers this close together are looked up in a table rather than hashed.
 const WIDEST_TABLE: u64 = 1 << 16;
 
@@ -150,7 +152,6 @@ pub(super) fn encode_keys(
 ///
 /// Polars' encoder branches on every value in search of runs, which is slow where there are few.
 pub(super) fn encode_hybrid(keys: &[u32], width: usize, page: &mut Vec<u8>) -> std::io::Result<()> {
-    const BLOCK: usize = 32;
     if let Some(first) = keys.first().filter(|_| keys[1..] == keys[..keys.len() - 1]) {
         append_varint(keys.len() << 1, page);
         page.extend(&first.to_le_bytes()[..width.div_ceil(8)]);
@@ -162,6 +163,12 @@ pub(super) fn encode_hybrid(keys: &[u32], width: usize, page: &mut Vec<u8>) -> s
     {
         return hybrid_rle::encode(page, keys.iter().copied(), width as u32);
     }
+    encode_bit_packed(keys, width, page);
+    Ok(())
+}
+
+/// The hybrid encoding with no runs of one value, so that its size follows from its count.
+pub(super) fn encode_bit_packed(keys: &[u32], width: usize, page: &mut Vec<u8>) {
     for run in keys.chunks(512 * BLOCK) {
         append_varint(run.len().div_ceil(8) << 1 | 1, page);
         let mut packed = [0; 4 * BLOCK];
@@ -170,7 +177,6 @@ pub(super) fn encode_hybrid(keys: &[u32], width: usize, page: &mut Vec<u8>) -> s
             page.extend(&packed[..block.len().div_ceil(8) * width]);
         }
     }
-    Ok(())
 }
 
 /// Appends a number as ULEB128, the form of the headers in Parquet's encodings.

@@ -6,13 +6,14 @@ use bytes::Bytes;
 use delta_ops::{DataFile, Storage, calendar};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectStoreExt};
+use percent_encoding::percent_decode_str;
 use polars_parquet_format::thrift::protocol::{TCompactInputProtocol, TCompactOutputProtocol};
 use polars_parquet_format::{
     ColumnChunk, ColumnMetaData, ColumnOrder, FieldRepetitionType, FileMetaData, KeyValue,
     RowGroup, SchemaElement, TypeDefinedOrder,
 };
 
-use super::{Chunk, FileColumn, annotations, schema};
+use super::{Chunk, FileColumn, Node, annotations, schema, tree};
 use crate::error::Result;
 
 pub(crate) const MAGIC: &[u8; 4] = b"PAR1";
@@ -21,10 +22,10 @@ const LARGEST_FOOTER: u64 = 512 << 20;
 /// A data file whose footer has been read.
 pub(crate) struct Footer {
     pub path: Path,
+    /// What messages call the file.
+    pub name: String,
     pub size: u64,
     pub meta: FileMetaData,
-    /// The footer as it is in the file.
-    pub raw: Bytes,
     /// The end of the file, kept if it came over a network: a small file is all in it.
     pub end: Bytes,
 }
@@ -32,11 +33,17 @@ pub(crate) struct Footer {
 impl Footer {
     pub async fn fetch(storage: &Storage, file: &DataFile) -> Result<Self> {
         let path = storage.resolve(&file.path)?;
+        let name = percent_decode_str(&file.path).decode_utf8_lossy().into_owned();
         let damaged = |cause: &dyn std::fmt::Display| {
-            delta_ops::Error::damaged(format!("the data file {}", file.path), cause)
+            delta_ops::Error::damaged(format!("the data file {name}"), cause)
         };
         let guess = if storage.is_local() { 32 << 10 } else { 256 << 10 };
         let (size, mut end) = read_end(storage, &path, file.size, guess).await?;
+        if file.size > 0 && size != file.size {
+            return Err(
+                damaged(&format!("it has {size} bytes, and should have {}", file.size)).into()
+            );
+        }
         let Some((length, MAGIC)) = end
             .last_chunk::<8>()
             .and_then(|last| Some((*last.first_chunk::<4>()?, last.last_chunk::<4>()?)))
@@ -59,18 +66,23 @@ impl Footer {
         let mut meta =
             FileMetaData::read_from_in_protocol(&mut input).map_err(|error| damaged(&error))?;
         meta.row_groups.retain(|group| group.num_rows != 0);
-        let leaves = meta.schema.iter().filter(|element| is_leaf(element)).count();
+        let leaves: Vec<_> =
+            meta.schema.iter().skip(1).filter(|element| is_leaf(element)).collect();
         let is_sound = |group: &RowGroup| {
             let within = |meta: &ColumnMetaData| {
                 meta.total_compressed_size >= 0
                     && meta.num_values >= 0
                     && chunk_range(meta).end <= size
             };
-            let chunks =
-                group.columns.iter().filter(|chunk| chunk.meta_data.as_ref().is_some_and(within));
+            let chunks = group.columns.iter().zip(&leaves).filter(|(chunk, leaf)| {
+                chunk
+                    .meta_data
+                    .as_ref()
+                    .is_some_and(|meta| within(meta) && Some(meta.type_) == leaf.type_)
+            });
             u32::try_from(group.num_rows).is_ok()
-                && group.columns.len() == leaves
-                && chunks.count() == leaves
+                && group.columns.len() == leaves.len()
+                && chunks.count() == leaves.len()
         };
         if meta.schema.is_empty() || !meta.row_groups.iter().all(is_sound) {
             return Err(damaged(&"its footer describes data that it does not have").into());
@@ -82,7 +94,18 @@ impl Footer {
                     meta.dictionary_page_offset.filter(|offset| *offset > 0)
             });
         }
-        Ok(Self { path, size, meta, raw, end: if storage.is_local() { Bytes::new() } else { end } })
+        let end = if storage.is_local() { Bytes::new() } else { end };
+        Ok(Self { path, name, size, meta, end })
+    }
+
+    /// The top-level columns.
+    pub fn columns(&self) -> Result<Vec<Node>> {
+        let cause = format!("its schema is not a tree of at most {} levels", tree::DEEPEST);
+        Ok(Node::parse_all(&self.meta.schema[1..]).ok_or_else(|| self.damaged(cause))?)
+    }
+
+    pub fn damaged(&self, cause: impl std::fmt::Display) -> delta_ops::Error {
+        delta_ops::Error::damaged(format!("the data file {}", self.name), cause)
     }
 
     pub fn rows(&self) -> u64 {
@@ -103,7 +126,18 @@ impl Footer {
                 .end
                 .slice((range.start - kept_from) as usize..(range.end - kept_from) as usize));
         }
-        Ok(storage.reader().get_range(&self.path, range).await?)
+        let reader = storage.reader();
+        let options = GetOptions::new().with_range(Some(range));
+        let (size, failure) = match reader.get_opts(&self.path, options).await {
+            Ok(reply) if reply.meta.size == self.size => return Ok(reply.bytes().await?),
+            Ok(reply) => (Some(reply.meta.size), None),
+            // A range past the end of a shortened file is refused like any bad request.
+            Err(error) => (reader.head(&self.path).await.ok().map(|meta| meta.size), Some(error)),
+        };
+        Err(match failure {
+            Some(error) if size.is_none_or(|size| size == self.size) => error.into(),
+            _ => self.damaged("its size changed while it was being read").into(),
+        })
     }
 }
 
@@ -162,8 +196,8 @@ impl Chunk {
     }
 
     /// The chunk's entry in the footer of a file that has it at `offset`.
-    pub fn placed_at(&self, offset: u64) -> ColumnChunk {
-        let mut meta = self.meta.clone();
+    pub fn placed_at(self, offset: u64) -> ColumnChunk {
+        let mut meta = self.meta;
         meta.data_page_offset += offset as i64;
         meta.dictionary_page_offset = meta.dictionary_page_offset.map(|at| at + offset as i64);
         ColumnChunk {
@@ -185,7 +219,7 @@ pub(crate) fn row_group(rows: usize, chunks: &[Chunk], start: u64) -> RowGroup {
     let mut end = start;
     let place = |chunk: &Chunk| {
         end += chunk.bytes.len() as u64;
-        chunk.placed_at(end - chunk.bytes.len() as u64)
+        chunk.clone().placed_at(end - chunk.bytes.len() as u64)
     };
     RowGroup {
         columns: chunks.iter().map(place).collect(),

@@ -141,7 +141,7 @@ impl Builder<'_> {
     }
 }
 
-pub(super) fn group(name: &str, repetition: Repetition) -> SchemaElement {
+pub(crate) fn group(name: &str, repetition: Repetition) -> SchemaElement {
     SchemaElement {
         name: name.to_owned(),
         repetition_type: Some(repetition),
@@ -156,7 +156,8 @@ pub(super) fn group(name: &str, repetition: Repetition) -> SchemaElement {
     }
 }
 
-fn annotate(element: &mut SchemaElement, kind: &PrimitiveType) {
+/// Gives a leaf the types that Spark stores `kind` as. A void gets none.
+pub(crate) fn annotate(element: &mut SchemaElement, kind: &PrimitiveType) {
     use PrimitiveType as P;
     let integer =
         |bit_width| Some(LogicalType::INTEGER(thrift::IntType { bit_width, is_signed: true }));

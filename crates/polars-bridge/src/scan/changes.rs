@@ -7,7 +7,7 @@ use polars::prelude::*;
 
 use super::{FileScan, ResumePoint, Scanned};
 use crate::error::{Error, Result};
-use crate::expr::Scope;
+use crate::expr::{Scope, and_also};
 use crate::query::column;
 
 pub(crate) const CHANGE_TYPE: &str = "_change_type";
@@ -90,7 +90,7 @@ impl IncrementalScan {
 
     /// Keeps the rows where a row-wise `predicate` is true.
     pub fn filter(mut self, predicate: Expr) -> Self {
-        self.filter = Some(predicate);
+        self.filter = Some(and_also(self.filter, predicate));
         self
     }
 

@@ -1,14 +1,12 @@
 //! A table as a `LazyFrame`.
 
-mod calendar;
 mod changes;
-mod columns;
 mod plan;
 mod prune;
 mod statistics;
 mod store;
-mod stored_file;
 mod virtual_file;
+mod virtual_footer;
 
 use chrono::{DateTime, Utc};
 use delta_ops::{At, FileList, FileRows, Log, Snapshot, Trim, bail, blocking, find_field};
@@ -17,11 +15,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use changes::CHANGE_TYPE;
 pub use changes::{ChangeFeed, IncrementalScan};
-pub(crate) use columns::holds_dropped_columns;
-pub(crate) use plan::{FileScan, Origin, POSITION, origins};
+pub(crate) use plan::{FileScan, Origin, POSITION, origins, scanned_tables};
 pub(crate) use prune::{is_partition_only, prune, prune_by_keys};
 pub(crate) use statistics::partition_values;
-pub(crate) use stored_file::{Fetched, Mask, StoredColumn, StoredFile};
 
 use crate::error::Result;
 use crate::expr::Scope;

@@ -12,10 +12,10 @@ use polars_plan::dsl::deletion::DeletionFilesList;
 use polars_plan::dsl::{ColumnMapping, DslBuilder, DslPlan, ScanSources, TableStatistics};
 use polars_utils::aliases::PlIndexMapHashable;
 
-use super::columns::{Wanted, describe_all};
 use super::{statistics, store};
 use crate::error::Result;
 use crate::query::column;
+use crate::read::{FileKind, Wanted, describe_all};
 use crate::types::polars_type;
 
 /// The column of each row's position in its file.
@@ -71,6 +71,7 @@ pub(crate) struct FileScan {
     pub countable: bool,
     pub options: ReadOptions,
     pub origin: Option<Origin>,
+    pub kind: FileKind,
 }
 
 /// What the store needs to serve a scan's files.
@@ -81,6 +82,7 @@ pub(super) struct Sources {
     pub files: Vec<FileRows>,
     pub position: Option<Wanted>,
     pub mask: Option<Wanted>,
+    pub kind: FileKind,
     /// The columns to look for, each with the constant that may stand in for it.
     stored: Vec<(Wanted, Option<Column>)>,
     origin: Option<Origin>,
@@ -111,6 +113,7 @@ impl FileScan {
             countable: false,
             options: ReadOptions::default(),
             origin: None,
+            kind: FileKind::Data,
         }
     }
 
@@ -206,7 +209,7 @@ impl FileScan {
             .into_iter()
             .filter(|column| !self.table.is_partition(&column.field.name));
         let stored = stored.map(|column| (column.clone(), constant(&column))).collect();
-        let Self { name, storage, table, files, origin, options, .. } = self;
+        let Self { name, storage, table, files, origin, options, kind, .. } = self;
         let sources = Sources {
             name,
             storage,
@@ -214,6 +217,7 @@ impl FileScan {
             files,
             position: columns.position,
             mask: columns.mask,
+            kind,
             stored,
             origin,
         };
@@ -296,20 +300,25 @@ const CASTS: CastColumnsPolicy = CastColumnsPolicy {
     integer_upcast: true,
     integer_to_float_cast: true,
     float_upcast: true,
-    datetime_nanoseconds_downcast: true,
     datetime_milliseconds_upcast: true,
     missing_struct_fields: MissingColumnsPolicy::Insert,
-    extra_struct_fields: ExtraColumnsPolicy::Ignore,
     ..CastColumnsPolicy::ERROR_ON_MISMATCH
 };
 
-/// The tables that `frame` reads through our scans.
+/// The versions that `frame` reads through [`Scan`](super::Scan)s.
 pub(crate) fn origins(frame: &LazyFrame) -> Vec<Origin> {
-    let origin = |plan: &DslPlan| match plan {
-        DslPlan::Scan { unified_scan_args, .. } => {
-            store::sources_of(unified_scan_args)?.origin.clone()
-        }
+    scans_in(frame).filter_map(|sources| sources.origin.clone()).collect()
+}
+
+/// The definitions of all that `frame` reads through our scans, input files included. They tell
+/// which of its columns are maps and variants.
+pub(crate) fn scanned_tables(frame: &LazyFrame) -> Vec<Arc<Definition>> {
+    scans_in(frame).map(|sources| sources.table.clone()).collect()
+}
+
+fn scans_in(frame: &LazyFrame) -> impl Iterator<Item = Arc<Sources>> {
+    frame.logical_plan.into_iter().filter_map(|plan| match plan {
+        DslPlan::Scan { unified_scan_args, .. } => store::sources_of(unified_scan_args),
         _ => None,
-    };
-    frame.logical_plan.into_iter().filter_map(origin).collect()
+    })
 }

@@ -24,9 +24,10 @@ use polars_io::cloud::credential_provider::{ObjectStoreCredential, PlCredentialP
 use polars_io::cloud::{CloudOptions, ExtObjectStoreBuilder, register_object_store_builder};
 
 use super::plan::Sources;
-use super::stored_file::ensure_within;
 use super::virtual_file::VirtualFile;
+use super::virtual_footer;
 use crate::error::{Error, Result};
+use crate::read::ensure_within;
 
 const SCHEME: &str = "ucp";
 /// What one scan keeps of the files that it has opened. One that is dropped is opened again.
@@ -128,7 +129,7 @@ impl ExtObjectStoreBuilder for ScanStore {
 
 impl OpenScan {
     async fn file(&self, index: usize) -> Result<Arc<VirtualFile>> {
-        let open = async { VirtualFile::open(self.sources.clone(), index).await.map(Arc::new) };
+        let open = async { virtual_footer::open(self.sources.clone(), index).await.map(Arc::new) };
         self.files.try_get_with(index, open).await.map_err(Arc::unwrap_or_clone)
     }
 
@@ -162,7 +163,7 @@ impl OpenScan {
                 except.iter().map(|set| set.read(&self.sources.storage)),
             );
             let (file, sets) = futures::join!(self.file(index), sets);
-            let (rows, sets) = (file?.rows(), sets?);
+            let (rows, sets) = (file?.rows, sets?);
             delta_ops::blocking(move || {
                 sets.iter().try_for_each(|set| ensure_within(set, rows))?;
                 let positions: Vec<i64> =
@@ -215,7 +216,7 @@ impl OpenScan {
         let bytes = if range.is_empty() {
             Bytes::new()
         } else {
-            file.read(&self.sources, range.clone()).await?
+            file.read(&self.sources.storage, range.clone()).await?
         };
         Ok((file.size(), range, bytes))
     }

@@ -107,6 +107,13 @@ fn conform_struct(column: &str, values: &StructChunked, fields: &[Field]) -> Res
     with_fields(&values, &fields.iter().map(field).collect::<Result<Vec<_>>>()?)
 }
 
+/// Numbers as the numeric `dtype`, with null for each that it would change.
+pub(crate) fn exactly_or_null(values: &Series, dtype: &DataType) -> Result<Series> {
+    let cast = values.cast(dtype)?;
+    let kept = cast.cast(values.dtype())?.equal_missing(values)?;
+    Ok(cast.zip_with(&kept, &Series::full_null(PlSmallStr::EMPTY, 1, dtype))?)
+}
+
 /// A cast is lossless if casting back gives the same values.
 fn round_trip(column: &str, values: &Series, dtype: &DataType) -> Result<Series> {
     let cast = values.cast(dtype)?;

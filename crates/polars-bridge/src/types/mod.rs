@@ -1,6 +1,7 @@
 //! Delta types as Polars types, and back.
 
 mod conform;
+mod storable;
 mod values;
 
 use delta_ops::{
@@ -8,7 +9,8 @@ use delta_ops::{
 };
 use polars::prelude::*;
 
-pub(crate) use conform::{conform, map_parts, visible};
+pub(crate) use conform::{conform, exactly_or_null, map_parts, visible};
+pub(crate) use storable::ensure_storable;
 pub(crate) use values::{ColumnBuilder, shown, value_of};
 
 /// The schema that a scan of these columns has. A map is a list of `{key, value}`.

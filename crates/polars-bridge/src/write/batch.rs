@@ -8,9 +8,10 @@ use polars::prelude::*;
 use super::FileOptions;
 use super::file::Partition;
 use super::layout::LayoutColumn;
-use super::source::SourceGroup;
+use super::source::{Size, SourceGroup};
+use super::writer::ROW_GROUP_BYTES;
 use crate::error::Result;
-use crate::scan::Fetched;
+use crate::read::Fetched;
 
 /// Small row groups are joined up to about this size on disk.
 const JOINED_BYTES: u64 = 16 << 20;
@@ -19,7 +20,7 @@ const JOINED_BYTES: u64 = 16 << 20;
 pub(super) struct Batch {
     pub groups: Vec<SourceGroup>,
     pub rows: usize,
-    pub bytes: u64,
+    pub size: Size,
 }
 
 /// `groups` in their order, with small neighbours joined.
@@ -34,29 +35,31 @@ pub(super) fn batches(
     })
 }
 
-/// The new row groups for `rows` that had `bytes` on disk.
-pub(super) fn cuts(rows: usize, bytes: u64, options: &FileOptions) -> Vec<Range<usize>> {
+/// The new row groups for `rows` of this `size`.
+pub(super) fn cuts(rows: usize, size: Size, options: &FileOptions) -> Vec<Range<usize>> {
     // A file is closed between row groups, so several must fit in one.
-    let by_size = bytes.div_ceil(options.bytes_per_file.div_ceil(5)) as usize;
+    let by_size = size.stored.div_ceil(options.bytes_per_file.div_ceil(5)) as usize;
     let by_rows = (rows + options.row_group_rows / 2) / options.row_group_rows;
-    let count = by_size.max(by_rows).clamp(1, rows);
+    let by_memory = (size.decoded as usize + ROW_GROUP_BYTES * 3 / 4) / ROW_GROUP_BYTES;
+    let count = by_size.max(by_rows).max(by_memory).clamp(1, rows);
     (0..=count).map(|cut| cut * rows / count).tuple_windows().map(|(from, to)| from..to).collect()
 }
 
 impl Batch {
     fn of(group: SourceGroup) -> Self {
-        Self { rows: group.chosen.set_bits(), bytes: group.bytes(), groups: vec![group] }
+        Self { rows: group.chosen.set_bits(), size: group.size, groups: vec![group] }
     }
 
     fn has_room_for(&self, next: &Self, options: &FileOptions) -> bool {
         self.partition() == next.partition()
             && self.rows + next.rows / 2 <= options.row_group_rows
-            && self.bytes + next.bytes <= JOINED_BYTES
+            && self.size.stored + next.size.stored <= JOINED_BYTES
+            && self.size.decoded + next.size.decoded <= ROW_GROUP_BYTES as u64
     }
 
     fn join(mut self, next: Self) -> Self {
         self.groups.extend(next.groups);
-        Self { rows: self.rows + next.rows, bytes: self.bytes + next.bytes, ..self }
+        Self { rows: self.rows + next.rows, size: self.size + next.size, ..self }
     }
 
     pub fn partition(&self) -> &Partition {
@@ -64,7 +67,12 @@ impl Batch {
     }
 
     /// The chosen rows of `column`, which is at `index` of the layout, given each group's bytes.
-    pub fn read(&self, index: usize, column: &LayoutColumn, bytes: &[Fetched]) -> Result<Series> {
+    pub fn read(
+        &self,
+        index: usize,
+        column: &LayoutColumn,
+        bytes: &[Arc<Fetched>],
+    ) -> Result<Series> {
         let mut values = column.nulls(0);
         for (group, bytes) in self.groups.iter().zip(bytes) {
             values.append_owned(group.read(index, bytes, true)?)?;

@@ -33,9 +33,11 @@ pub(crate) fn copy_rows(
         table,
         layout.fields(),
         keyed.into_iter().map(|(_, rows)| rows).collect(),
+        |size| size.widest,
     );
-    let tasks = batches(groups, options)
-        .map_ok(|batch| (batch.bytes, encode(batch, layout.clone(), options)));
+    let tasks = batches(groups, options).map_ok(|batch| {
+        (batch.size.stored + batch.size.widest, encode(batch, layout.clone(), options))
+    });
     let mut copied = 0;
     for encoded in ahead(tasks, groups_at_once(storage)) {
         let (partition, groups) = encoded?;
@@ -55,7 +57,7 @@ async fn encode(
     options: FileOptions,
 ) -> Result<(Partition, Vec<(usize, Vec<Chunk>)>)> {
     let fetched = try_join_all(batch.groups.iter().map(SourceGroup::fetch)).await?;
-    let cuts = cuts(batch.rows, batch.bytes, &options);
+    let cuts = cuts(batch.rows, batch.size, &options);
     blocking(move || {
         let columns = layout.map_columns(batch.rows, |index, column| {
             let values = batch.read(index, column, &fetched)?;

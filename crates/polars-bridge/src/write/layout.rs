@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::FileOptions;
 use crate::error::Result;
 use crate::parquet::{Chunk, Codec, Encoder, FileColumn};
-use crate::types::polars_type;
+use crate::types::{ensure_storable, polars_type};
 
 /// Below this many values, handing the columns to other threads costs more than it saves.
 const FEWEST_PARALLEL_VALUES: usize = 20_000;
@@ -106,7 +106,9 @@ impl FileLayout {
         RAYON.install(|| self.columns.par_iter().enumerate().with_max_len(1).map(work).collect())
     }
 
+    /// Every value that any operation puts in a file goes through here.
     pub fn encode_column(&self, column: &LayoutColumn, values: &Series) -> Result<Vec<Chunk>> {
+        ensure_storable(&column.field.name, values, &polars_type(&column.field.data_type))?;
         self.encoder.encode(&column.stored, values)
     }
 }

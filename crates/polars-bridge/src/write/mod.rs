@@ -15,10 +15,11 @@ mod source;
 mod spill;
 mod writer;
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, PoisonError};
 
-use delta_ops::{CommitOptions, LogSource, Report, blocking, transact};
+use async_trait::async_trait;
+use delta_ops::{Attempt, CommitOptions, Log, LogSource, Report, blocking, transact};
 use polars::prelude::*;
 
 pub(crate) use copy::copy_rows;
@@ -27,8 +28,8 @@ pub(crate) use footprint::compact;
 pub use options::FileOptions;
 pub(crate) use patch::{Patch, patch_files};
 pub(crate) use reorder::copy_in_order;
-pub(crate) use rules::{Rules, ensure_holds};
-pub(crate) use source::read_rows;
+pub(crate) use rules::{Rules, as_partition_values, ensure_holds};
+pub(crate) use source::{read_rows, size_of_rows};
 pub(crate) use spill::Spill;
 pub(crate) use writer::{DataWriter, Destination};
 
@@ -159,18 +160,39 @@ impl Sink {
     /// Runs the frame's query, writes its rows and commits them. The query runs once, even if a
     /// conflict makes the write run again.
     pub async fn execute(mut self) -> delta_ops::Result<Report> {
-        self.commit.input_read_at = read_at(&self.frame, self.table.as_ref()).await?;
+        let log = self.table.open().await?;
+        self.commit.input_read_at = read_at(&self.frame, &log);
+        let table = Opened { first: Mutex::new(Some(log)), source: self.table.clone() };
         let input = Arc::new(Mutex::new(self.frame.clone()));
         let sink = Arc::new(self);
-        let plan = |attempt| {
+        let plan = |attempt: Attempt| {
             let (sink, input) = (sink.clone(), input.clone());
             async move {
                 let reads_files =
                     !matches!(sink.mode, Mode::Append | Mode::ErrorIfExists | Mode::Ignore);
+                attempt.ensure_room_for_table().await?;
                 let target = Target::load(&attempt, reads_files).await?;
                 blocking(move || sink.plan(&attempt, target, &input)).await
             }
         };
-        transact(sink.table.as_ref(), &sink.commit, plan).await
+        transact(&table, &sink.commit, plan).await
+    }
+}
+
+/// A table that has been opened once already. To open one that does not exist yet has its catalog
+/// set a place aside, so the first attempt must not do that again.
+struct Opened {
+    first: Mutex<Option<Log>>,
+    source: Arc<dyn LogSource>,
+}
+
+#[async_trait]
+impl LogSource for Opened {
+    async fn open(&self) -> delta_ops::Result<Log> {
+        let first = self.first.lock().unwrap_or_else(PoisonError::into_inner).take();
+        match first {
+            Some(log) => Ok(log),
+            None => self.source.open().await,
+        }
     }
 }

@@ -46,8 +46,9 @@ pub(crate) fn patch_files(
     );
 
     let (mut closed, mut open) = (ClosedFiles::default(), None);
-    let tasks =
-        groups.map_ok(|group| (group.bytes(), patch_group(group, layout.clone(), patch.clone())));
+    let tasks = groups.map_ok(|group| {
+        (group.size.stored + group.size.widest, patch_group(group, layout.clone(), patch.clone()))
+    });
     for patched in ahead(tasks, groups_at_once(storage)) {
         let (group, chunks) = patched?;
         let (mut file, own_layout) = match open.take() {
@@ -86,7 +87,7 @@ pub(crate) fn patch_files(
 /// Whether the column at `index` is copied as it is stored.
 fn is_copied(file: &SourceFile, index: usize, name: &str, patch: &Patch) -> bool {
     !patch.changes.contains(name)
-        && file.columns[index].as_ref().is_some_and(|column| !column.julian)
+        && file.columns[index].as_ref().is_some_and(|column| file.stored.can_copy(column))
 }
 
 /// The layout of the new file, in which a copied column is declared as the old file declares it.
@@ -137,7 +138,7 @@ async fn patch_group(
             if let Some(stored) =
                 stored.as_ref().filter(|_| is_copied(&group.file, index, name, &patch))
             {
-                chunks.extend(group.file.stored.copy(group.index, stored, &bytes)?);
+                chunks.extend(group.file.stored.copy(group.index, stored, &bytes));
                 continue;
             }
             let mut values = group.read(index, &bytes, false)?;

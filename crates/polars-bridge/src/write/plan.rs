@@ -16,7 +16,7 @@ use crate::change::{Edit, Found, Target};
 use crate::error::Result;
 use crate::expr::Scope;
 use crate::query::{column, for_each_batch};
-use crate::scan::{FileScan, origins};
+use crate::scan::{FileScan, scanned_tables};
 use crate::types::delta_field;
 
 impl Sink {
@@ -35,6 +35,9 @@ impl Sink {
             ),
             (Mode::Ignore, Some(_)) => return Ok(Changes::new(Operation::new("WRITE"))),
             _ => {}
+        }
+        if let Some((earlier, target)) = attempt.earlier.as_ref().zip(target.as_ref()) {
+            return self.resume(attempt, target, Changes::clone(&earlier.changes));
         }
         let schema = input.collect_schema()?;
         let mut changes = Changes::new(Operation::new("WRITE"));
@@ -58,7 +61,7 @@ impl Sink {
             options: self.files,
         };
         let (found, condition) = self.find_replaced(target.as_ref(), &table)?;
-        let mut edit = Edit::new(&attempt.log, to, found, false)?;
+        let mut edit = Edit::new(attempt, to, found, false)?;
         edit.rules()?.ensure_insertable(|name| names.iter().any(|given| given == name))?;
         let mut count = 0;
         for_each_batch(rows, self.keep_order, |batch| {
@@ -69,11 +72,30 @@ impl Sink {
                 ensure_holds(&written, condition, "the predicate of the overwrite")
             })
         })?;
-        let inserted = edit.finish(&mut changes)?;
+        changes.input_files = edit.finish(&mut changes)?;
+        *input = read_back(attempt, &table, &changes.input_files, &names)?;
+        self.conclude(target.as_ref(), &table, changes)
+    }
+
+    /// Adds to `changes`, which have the input's rows, the removal of what `target` has gained.
+    fn resume(&self, attempt: &Attempt, target: &Target, mut changes: Changes) -> Result<Changes> {
+        let table = changes.definition.clone().map_or_else(|| target.table.clone(), Arc::new);
+        let (found, _) = self.find_replaced(Some(target), &table)?;
+        let to = Destination { table: table.clone(), ..target.destination(attempt, self.files) };
+        Edit::new(attempt, to, found, false)?.finish(&mut changes)?;
+        self.conclude(Some(target), &table, changes)
+    }
+
+    fn conclude(
+        &self,
+        target: Option<&Target>,
+        table: &Definition,
+        mut changes: Changes,
+    ) -> Result<Changes> {
         if changes.rows.copied > 0 {
-            changes.keep_local_times(&table)?;
+            changes.keep_local_times(table)?;
         }
-        if let (Mode::OverwritePartitions, Some(target)) = (&self.mode, &target) {
+        if let (Mode::OverwritePartitions, Some(target)) = (&self.mode, target) {
             replace_partitions(target, &mut changes)?;
         }
         if changes.rows.inserted == 0 && !changes.removes.is_empty() && !self.allow_empty {
@@ -82,7 +104,6 @@ impl Sink {
                 "the input has no rows, so the overwrite would only delete; allow an empty input if that is meant"
             );
         }
-        *input = read_back(attempt, &table, inserted, &names)?;
         record_metrics(&mut changes);
         Ok(changes)
     }
@@ -90,11 +111,8 @@ impl Sink {
     /// The table as it has to be for this input.
     fn define(&self, attempt: &Attempt, target: Option<&Target>, schema: &Schema) -> Result<Draft> {
         let input: Vec<_> = schema.iter_fields().collect();
-        let sources = origins(&self.frame);
-        let tables = target
-            .map(|target| &target.table)
-            .into_iter()
-            .chain(sources.iter().map(|origin| origin.snapshot.definition()));
+        let sources = scanned_tables(&self.frame);
+        let tables = target.map(|target| &target.table).into_iter().chain(&sources);
         let models: Vec<&StructType> = tables.map(|table| table.schema()).collect();
         let partitions = self.partition_names(schema)?;
         if let Some(target) = target.filter(|_| !matches!(self.mode, Mode::OverwriteSchema)) {
@@ -249,10 +267,10 @@ fn replace_partitions(target: &Target, changes: &mut Changes) -> Result<()> {
 fn read_back(
     attempt: &Attempt,
     table: &Arc<Definition>,
-    files: Vec<DataFile>,
+    files: &[DataFile],
     names: &[PlSmallStr],
 ) -> Result<LazyFrame> {
-    let rows = files.into_iter().map(|file| FileRows::live(&Arc::new(file))).collect();
+    let rows = files.iter().map(|file| FileRows::live(&Arc::new(file.clone()))).collect();
     Ok(FileScan::new(&attempt.log, table, rows)
         .build()?
         .select(names.iter().map(|name| column(name)).collect::<Vec<_>>()))

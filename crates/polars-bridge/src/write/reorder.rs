@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use delta_ops::{Definition, FileRows, Storage, block_on};
-use futures::{StreamExt, TryStreamExt, stream};
+use delta_ops::{Definition, FileRows, Storage, block_on, ensure_not_cancelled};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use itertools::Itertools;
 use polars::prelude::*;
 use polars_core::runtime::RAYON;
@@ -14,9 +14,9 @@ use rayon::prelude::*;
 
 use super::DataWriter;
 use super::batch::{Batch, batches, cuts};
-use super::source::chosen_groups;
+use super::source::{Size, chosen_groups};
 use crate::error::Result;
-use crate::scan::Fetched;
+use crate::read::Fetched;
 
 /// Writes the rows of `files`, all of one partition, so that row `order[n]` of them comes nth.
 /// One column of them all, and the whole of the encoded result, are in memory at once.
@@ -28,7 +28,7 @@ pub(crate) fn copy_in_order(
     writer: &mut DataWriter,
 ) -> Result<()> {
     let (layout, options) = (writer.layout().clone(), *writer.options());
-    let groups = chosen_groups(storage, table, layout.fields(), files);
+    let groups = chosen_groups(storage, table, layout.fields(), files, |size| size.widest);
     let parts: Vec<Batch> = batches(groups, options).try_collect()?;
     let Some(partition) = parts.first().map(Batch::partition) else { return Ok(()) };
     let rows: usize = parts.iter().map(|part| part.rows).sum();
@@ -36,13 +36,14 @@ pub(crate) fn copy_in_order(
         let cause = format!("its columns have {} rows, and its footer counts {rows}", order.len());
         return Err(delta_ops::Error::damaged("a data file", cause).into());
     }
-    let bytes = parts.iter().map(|part| part.bytes).sum();
-    let (picks, merges) = plan(&parts, &order, &cuts(rows, bytes, &options));
+    let size = parts.iter().fold(Size::default(), |size, part| size + part.size);
+    let (picks, merges) = plan(&parts, &order, &cuts(rows, size, &options));
     drop(order);
 
-    let fetch = |columns: Range<usize>| -> Result<Vec<Vec<Fetched>>> {
+    let fetch = |columns: Range<usize>| -> Result<Vec<Vec<Arc<Fetched>>>> {
         let groups = parts.iter().flat_map(|part| &part.groups);
-        let fetches = stream::iter(groups).map(|group| group.fetch_some(columns.clone()));
+        let fetches =
+            stream::iter(groups).map(|group| group.fetch_some(columns.clone()).map_ok(Arc::new));
         let mut all = block_on(fetches.buffered(32).try_collect::<Vec<_>>())?.into_iter();
         Ok(parts.iter().map(|part| all.by_ref().take(part.groups.len()).collect()).collect())
     };
@@ -50,6 +51,7 @@ pub(crate) fn copy_in_order(
     let mut fetched = if storage.is_local() { Vec::new() } else { fetch(0..layout.columns.len())? };
     let mut encoded = vec![Vec::new(); merges.len()];
     for (index, column) in layout.columns.iter().enumerate() {
+        ensure_not_cancelled()?;
         if storage.is_local() {
             fetched = fetch(index..index + 1)?;
         }

@@ -102,15 +102,7 @@ impl Rules {
                 limit_text(&field.name, values.as_materialized_series(), &mut limits.into_iter())?
                     .into();
         }
-        // The log cannot tell an empty partition value from null.
-        if self.table.is_partition(&field.name) && (dtype.is_string() || dtype.is_binary()) {
-            let filled = values.cast(&DataType::Binary)?.binary()?.not_equal(&b""[..]);
-            if !filled.all() {
-                values =
-                    values.zip_with(&filled, &Column::full_null(PlSmallStr::EMPTY, 1, dtype))?;
-            }
-        }
-        Ok(values)
+        if self.table.is_partition(&field.name) { as_partition_values(values) } else { Ok(values) }
     }
 
     /// The values of a column that the input leaves out.
@@ -193,6 +185,19 @@ impl Rules {
     }
 }
 
+/// `values` as a partition column stores them: the log cannot tell an empty value from null.
+pub(crate) fn as_partition_values(values: Column) -> Result<Column> {
+    let dtype = values.dtype();
+    if !dtype.is_string() && !dtype.is_binary() {
+        return Ok(values);
+    }
+    let filled = values.cast(&DataType::Binary)?.binary()?.not_equal(&b""[..]);
+    if filled.all() {
+        return Ok(values);
+    }
+    Ok(values.zip_with(&filled, &Column::full_null(PlSmallStr::EMPTY, 1, dtype))?)
+}
+
 /// Fails, showing the row's values, unless `condition` is true of every row.
 pub(crate) fn ensure_holds(rows: &DataFrame, condition: &Expr, label: &str) -> Result<()> {
     let Some(row) = (!holds(rows, condition.clone())?).first_true_idx() else { return Ok(()) };
@@ -205,7 +210,7 @@ pub(crate) fn ensure_holds(rows: &DataFrame, condition: &Expr, label: &str) -> R
     )
 }
 
-/// NOT NULL at every depth. To Spark a null struct breaks that of its fields. Within a list, a map
+/// NOT NULL, and the keys of maps, at every depth. To Spark a null struct breaks that of its fields. Within a list, a map
 /// or a variant it does not, and those nulls are `excused`.
 fn ensure_present(
     path: &str,
@@ -252,9 +257,35 @@ fn ensure_present(
             Some(0),
         ),
         Delta::Map(map) => {
-            ensure_present(path, &crate::types::map_entry(map).into(), false, &items()?, Some(0))
+            let entries = items()?;
+            ensure_present(path, &crate::types::map_entry(map).into(), false, &entries, Some(0))?;
+            ensure_distinct_keys(path, values, &entries)
         }
         Delta::Primitive(_) => Ok(()),
+    }
+}
+
+/// Spark builds no map with a key twice, and leaves open what one would mean.
+fn ensure_distinct_keys(path: &str, maps: &Column, entries: &Column) -> Result<()> {
+    let sizes = visible(maps.as_materialized_series()).list()?.lst_lengths();
+    if sizes.max() <= Some(1) {
+        return Ok(());
+    }
+    let owners = sizes
+        .iter()
+        .zip(0..)
+        .flat_map(|(size, map)| std::iter::repeat_n(map, size.unwrap_or(0) as usize));
+    let owners = IdxCa::from_vec("map".into(), owners.collect()).into_column();
+    let keys = entries.struct_()?.fields_as_columns().swap_remove(0);
+    let pairs =
+        StructChunked::from_columns(PlSmallStr::EMPTY, keys.len(), &[owners, keys.clone()])?;
+    match (!is_first_distinct(&pairs.into_series())?).first_true_idx() {
+        Some(entry) => bail!(
+            InvalidInput,
+            "a map in {path:?} has the key {} twice; keep one of the two",
+            shown(keys.get(entry)?)
+        ),
+        None => Ok(()),
     }
 }
 

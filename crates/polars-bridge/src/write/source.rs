@@ -3,15 +3,18 @@
 use delta_ops::{Definition, FileRows, Storage, StructField, ahead};
 use itertools::Itertools;
 use polars::prelude::*;
-use polars_arrow::bitmap::Bitmap;
+use polars_arrow::bitmap::{Bitmap, MutableBitmap};
 use polars_core::runtime::RAYON;
 use rayon::prelude::*;
+use tokio::sync::OnceCell;
 
 use super::file::Partition;
 use super::footprint::compact;
+use super::writer::ROW_GROUP_BYTES;
 use crate::error::Result;
 use crate::parquet::Footer;
-use crate::scan::{Fetched, Mask, StoredColumn, StoredFile, partition_values};
+use crate::read::{Fetched, FileKind, Mask, StoredColumn, StoredFile};
+use crate::scan::partition_values;
 use crate::types::polars_type;
 
 const FOOTERS_AT_ONCE: usize = 32;
@@ -36,6 +39,42 @@ pub(super) struct SourceGroup {
     start: usize,
     /// Which of its rows were asked for.
     pub chosen: Bitmap,
+    /// The size of those rows, if all rows are alike.
+    pub size: Size,
+    /// Shared by the pieces of a row group that is too large to decode at once.
+    fetched: Arc<OnceCell<Arc<Fetched>>>,
+}
+
+/// What some rows take, in bytes.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Size {
+    /// Of their row groups on disk.
+    pub stored: u64,
+    pub decoded: u64,
+    /// Of their largest column, decoded.
+    pub widest: u64,
+}
+
+impl std::ops::Add for Size {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            stored: self.stored + other.stored,
+            decoded: self.decoded + other.decoded,
+            widest: self.widest + other.widest,
+        }
+    }
+}
+
+/// The size of the `fields` of the rows of `files`, going by their footers.
+pub(crate) fn size_of_rows(
+    storage: &Storage,
+    table: &Arc<Definition>,
+    fields: Arc<[StructField]>,
+    files: Vec<FileRows>,
+) -> Result<Size> {
+    groups(storage, table, fields, files).fold_ok(Size::default(), |size, group| size + group.size)
 }
 
 /// Every row group of `files`, in order. `fields` are the top-level columns that will be read.
@@ -72,8 +111,8 @@ pub(crate) fn read_rows(
         .await
     };
     ahead(
-        chosen_groups(storage, table, fields, files)
-            .map_ok(move |group| (group.bytes(), read(group))),
+        chosen_groups(storage, table, fields, files, |size| size.decoded)
+            .map_ok(move |group| (group.size.stored + group.size.decoded, read(group))),
         groups_at_once(storage),
     )
 }
@@ -84,14 +123,23 @@ pub(super) fn groups_at_once(storage: &Storage) -> usize {
     threads.div_ceil(2) + if storage.is_local() { 2 } else { 12 }
 }
 
-/// Those of [`groups`] that have a row that was asked for.
+/// Those of [`groups`] that have a row that was asked for. Another writer's may be far larger than
+/// ours, so each is cut into pieces of which the caller will have `decoded` about one of ours.
 pub(super) fn chosen_groups(
     storage: &Storage,
     table: &Arc<Definition>,
     fields: Arc<[StructField]>,
     files: Vec<FileRows>,
+    decoded: fn(Size) -> u64,
 ) -> impl Iterator<Item = Result<SourceGroup>> + use<> {
-    groups(storage, table, fields, files).filter_ok(|group| group.chosen.set_bits() > 0)
+    let groups =
+        groups(storage, table, fields, files).filter_ok(|group| group.chosen.set_bits() > 0);
+    groups
+        .map_ok(move |group| {
+            let count = decoded(group.size) / ROW_GROUP_BYTES as u64;
+            group.into_pieces(count as usize)
+        })
+        .flatten_ok()
 }
 
 async fn open(
@@ -103,12 +151,12 @@ async fn open(
     let (footer, mask) =
         futures::try_join!(Footer::fetch(&storage, &rows.file), Mask::read(&storage, &rows))?;
     delta_ops::blocking(move || {
-        let stored = StoredFile::new(footer, rows.file)?;
+        let stored = StoredFile::new(footer, rows.file, FileKind::Data)?;
         stored.ensure_rows_as_logged()?;
         let locate = |field: &StructField| {
-            if table.is_partition(&field.name) { Ok(None) } else { stored.column(&table, field) }
+            if table.is_partition(&field.name) { None } else { stored.column(&table, field) }
         };
-        let columns = fields.iter().map(locate).collect::<Result<_>>()?;
+        let columns = fields.iter().map(locate).collect();
         let keys = partition_values(&table, [&*stored.file].into_iter())?;
         let partition = table
             .physical_path(&table.partition_fields())
@@ -121,20 +169,66 @@ async fn open(
         let mut end = 0;
         let group = |(index, chosen): (usize, Bitmap)| {
             end += chosen.len();
-            SourceGroup { file: file.clone(), index, start: end - chosen.len(), chosen }
+            let (size, start) = (file.size_of(index, &chosen), end - chosen.len());
+            SourceGroup { file: file.clone(), index, start, chosen, size, fetched: Arc::default() }
         };
         Ok(bitmaps.into_iter().enumerate().map(group).collect())
     })
     .await
 }
 
+impl SourceFile {
+    fn size_of(&self, group: usize, chosen: &Bitmap) -> Size {
+        let share = chosen.set_bits() as f64 / chosen.len() as f64;
+        let mut size = Size::default();
+        for column in &self.columns {
+            let stored =
+                column.as_ref().map_or(0, |column| self.stored.stored_bytes(group, column));
+            // A column that the file lacks still takes a value for each row.
+            let all_rows = (column.as_ref())
+                .map_or(8 * chosen.len() as u64, |column| self.stored.decoded_bytes(group, column));
+            let decoded = (all_rows as f64 * share) as u64;
+            size = Size {
+                stored: size.stored + stored,
+                decoded: size.decoded + decoded,
+                widest: size.widest.max(decoded),
+            };
+        }
+        size
+    }
+}
+
 impl SourceGroup {
-    pub fn bytes(&self) -> u64 {
-        self.file.stored.group_bytes(self.index)
+    /// About `count` pieces, each with a run of the chosen rows.
+    fn into_pieces(self, count: usize) -> impl Iterator<Item = Self> {
+        let rows = self.chosen.set_bits();
+        let per_piece = rows.div_ceil(count.max(1));
+        let count = rows.div_ceil(per_piece);
+        let starts: Vec<_> = match count {
+            1 => vec![0],
+            _ => self.chosen.true_idx_iter().step_by(per_piece).collect(),
+        };
+        let Size { stored, decoded, widest } = self.size;
+        let [stored, decoded, widest] = [stored, decoded, widest].map(|bytes| bytes / count as u64);
+        let length = self.chosen.len();
+        starts.into_iter().chain([length]).tuple_windows().map(move |(from, to)| {
+            let mut run = MutableBitmap::from_len_zeroed(from);
+            run.extend_constant(to - from, true);
+            run.extend_constant(length - to, false);
+            Self {
+                file: self.file.clone(),
+                chosen: &self.chosen & &run.freeze(),
+                size: Size { stored, decoded, widest },
+                fetched: self.fetched.clone(),
+                ..self
+            }
+        })
     }
 
-    pub async fn fetch(&self) -> Result<Fetched> {
-        self.fetch_some(0..self.file.columns.len()).await
+    /// Fetches every column.
+    pub async fn fetch(&self) -> Result<Arc<Fetched>> {
+        let fetch = || async { self.fetch_some(0..self.file.columns.len()).await.map(Arc::new) };
+        self.fetched.get_or_try_init(fetch).await.cloned()
     }
 
     pub async fn fetch_some(&self, columns: std::ops::Range<usize>) -> Result<Fetched> {

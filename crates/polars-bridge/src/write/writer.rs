@@ -5,7 +5,9 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use delta_ops::{DataFile, DataType as Delta, Definition, NewFiles, StructField};
+use delta_ops::{
+    DataFile, DataType as Delta, Definition, NewFiles, StructField, ensure_not_cancelled,
+};
 use itertools::Itertools;
 use polars::prelude::*;
 use polars_core::runtime::RAYON;
@@ -18,13 +20,14 @@ use super::layout::FileLayout;
 use super::spill::Spill;
 use crate::error::Result;
 use crate::parquet::Chunk;
-use crate::types::value_of;
+use crate::types::{ensure_storable, polars_type, value_of};
 
 /// How many partitions are written at once.
 const OPEN_PARTITIONS: usize = 16;
 /// What their rows may hold before the largest is encoded as a short row group.
 const BUFFER_BYTES: usize = 64 << 20;
-const ROW_GROUP_BYTES: usize = 64 << 20;
+/// What a row group may take when it is decoded.
+pub(super) const ROW_GROUP_BYTES: usize = 64 << 20;
 const BUCKETS: usize = 64;
 /// What the rows of the other partitions may hold before they go to disk.
 const SPILL_BYTES: usize = 96 << 20;
@@ -122,7 +125,10 @@ impl Output {
             .collect::<PolarsResult<_>>()?;
         let partition = |row: usize| {
             let entry = |(field, values): (&&StructField, &Column)| {
-                let text = match (value_of(values.get(row)?), &field.data_type) {
+                // A partition's value goes in the log, and perhaps in no file.
+                let value = values.slice(row as i64, 1).take_materialized_series();
+                ensure_storable(&field.name, &value, &polars_type(&field.data_type))?;
+                let text = match (value_of(value.get(0)?), &field.data_type) {
                     (Some(value), Delta::Primitive(kind)) => value.partition_text(kind)?,
                     _ => None,
                 };
@@ -305,6 +311,7 @@ impl Stream {
     }
 
     fn append(&mut self, output: &mut Output, rows: usize, chunks: Vec<Chunk>) -> Result<()> {
+        ensure_not_cancelled()?;
         let Output { files, is_change_file, layout, options, closed, .. } = output;
         let create = || OpenFile::create(files, &self.partition, *is_change_file, layout, options);
         let mut file = self.file.take().map_or_else(create, Ok)?;

@@ -102,6 +102,9 @@ pub struct Merge {
     /// Let a null key match a null key
     #[arg(long)]
     null_safe: bool,
+    /// Let an input with no rows change the rows that it does not match, which are all of them
+    #[arg(long)]
+    allow_empty: bool,
     #[command(flatten)]
     commit: CommitFlags,
     #[command(flatten)]
@@ -121,6 +124,7 @@ impl Merge {
             .with_each(self.latest_by, uc_facade::Merge::latest_by)
             .except(self.except)
             .evolve_schema(self.evolve)
+            .allow_empty(self.allow_empty)
             .null_safe(self.null_safe);
         commit::print(context, &self.table, &spin("merging", merge.execute())?)
     }

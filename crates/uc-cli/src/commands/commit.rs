@@ -34,9 +34,17 @@ pub(super) use with_commit_flags;
 /// Prints what a commit did.
 pub fn print(context: &Context, table: &Address, report: &Report) -> Result<()> {
     let (table, version) = (label(table), report.version);
+    let applications = report.app_versions.iter();
+    let applications = applications
+        .map(|(id, version)| format!("{id:?} has committed version {version}"))
+        .join(", ");
     if !report.committed {
+        let reason = match applications.is_empty() {
+            true => String::new(),
+            false => format!(", as the application {applications} already"),
+        };
         return context
-            .report(report, format!("{table}: nothing to do; still at version {version}"));
+            .report(report, format!("{table}: nothing to do{reason}; still at version {version}"));
     }
     let added = format!("added ({})", size(report.bytes_added));
     let counts = [
@@ -52,5 +60,11 @@ pub fn print(context: &Context, table: &Address, report: &Report) -> Result<()> 
         .filter(|(count, ..)| *count > 0)
         .map(|(count, noun, verb)| format!(", {} {verb}", counted(count, noun)))
         .join("");
-    context.report(report, format!("{table}: version {version}{counts}"))
+    let kept = match applications.is_empty() {
+        true => String::new(),
+        false => format!(
+            "\nThe table keeps its application versions ({applications}); a write needs a higher --app-version to run again"
+        ),
+    };
+    context.report_change(report, format!("{table}: version {version}{counts}{kept}"))
 }

@@ -67,7 +67,7 @@ impl Create {
                 report["location"] = table.log().storage().to_string().into();
             }
         }
-        context.report(&report, format!("created {name}"))
+        context.report_change(&report, format!("created {name}"))
     }
 
     fn has_columns(&self) -> bool {
@@ -155,7 +155,10 @@ impl Drop {
             Name::Table(Address::Name(name)) => catalog.drop_table(name),
             Name::Table(Address::Location(_)) => unreachable!("refused above"),
         })?;
-        context.report(&json!({"name": self.name.to_string()}), format!("dropped {}", self.name))
+        context.report_change(
+            &json!({"name": self.name.to_string()}),
+            format!("dropped {}", self.name),
+        )
     }
 }
 

@@ -120,7 +120,11 @@ impl Vacuum {
             size(report.bytes_deleted),
             if report.needs_full { "; --full may find more" } else { "" },
         );
-        context.report(&report, text)
+        if report.dry_run {
+            context.report(&report, text)
+        } else {
+            context.report_change(&report, text)
+        }
     }
 }
 
@@ -142,6 +146,6 @@ impl Checkpoint {
             if report.written { "checkpointed" } else { "had a checkpoint" },
             counted(report.log_files_deleted, "expired log file"),
         );
-        context.report(&report, text)
+        context.report_change(&report, text)
     }
 }

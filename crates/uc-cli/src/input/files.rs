@@ -33,6 +33,16 @@ impl InputFile {
         open().with_context(|| format!("cannot read {self}"))
     }
 
+    /// A path at which the file can be opened until the command ends.
+    pub fn lasting_path(&self) -> Result<PathBuf> {
+        if self.copy.is_none() {
+            return Ok(self.path.clone());
+        }
+        let (mut file, path) = crate::scratch::create_in(&std::env::temp_dir())?;
+        io::copy(&mut self.open()?, &mut file).context("cannot copy the input to TMPDIR")?;
+        Ok(path)
+    }
+
     fn piped(path: &Path, mut pipe: impl Read) -> Result<Self> {
         let mut copy =
             tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
@@ -95,6 +105,25 @@ pub fn find(input: &str) -> Result<Option<Vec<InputFile>>> {
         );
     }
     Ok(Some(files))
+}
+
+/// The root of the Delta table that holds `file`, whose links have been followed.
+pub fn enclosing_table(file: &Path) -> Option<&Path> {
+    file.ancestors().skip(1).find(|folder| folder.join(LOG).is_dir())
+}
+
+/// Fails if a Parquet file may be a table's, whose log alone knows which of its rows are current.
+pub fn ensure_outside_tables(files: &[InputFile]) -> Result<()> {
+    let real = files.iter().filter_map(|file| Some((file, file.path.canonicalize().ok()?)));
+    for (file, real) in real.unique_by(|(_, real)| real.parent().map(Path::to_owned)) {
+        if let Some(table) = enclosing_table(&real).filter(|_| file.copy.is_none()) {
+            bail!(
+                "{file} belongs to the Delta table at {}, whose files include deleted rows; give the table itself as the input, or move the file out of it",
+                table.display()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// The folder before a glob's first wildcard, and what the glob matches.

@@ -11,6 +11,8 @@ use clap::Args;
 use uc_facade::Address;
 use uc_facade::polars::prelude::{LazyFrame, Schema};
 
+pub use files::enclosing_table;
+
 use crate::Context;
 use crate::format::Format;
 use crate::output::{Progress, spin};

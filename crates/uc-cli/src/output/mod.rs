@@ -3,7 +3,6 @@
 mod flat;
 mod progress;
 mod rows;
-mod scratch;
 mod terminal;
 mod text;
 

@@ -1,20 +1,21 @@
 //! Streaming a query's rows to a file, a pipe or the terminal.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use clap::Args;
+use uc_facade::polars::io::utils::file::Writable;
 use uc_facade::polars::prelude::*;
 
 use super::flat::{for_cells, for_json, json_lines, map_columns};
-use super::scratch::Scratch;
 use super::{Progress, printable_json, printable_lines, terminal};
-use crate::Context;
 use crate::exit::wrong_call;
 use crate::format::Format;
+use crate::input::enclosing_table;
+use crate::{Context, scratch};
 
 /// The flags that say where rows go.
 #[derive(Args)]
@@ -47,6 +48,13 @@ impl Output {
                     file.display()
                 );
             };
+            if let Some(table) = enclosing_table(&resolved(&file)?) {
+                bail!(
+                    "{} is within the Delta table at {}, where it could replace one of the table's files or be vacuumed; write it elsewhere",
+                    file.display(),
+                    table.display()
+                );
+            }
             return Ok(Destination::File(file, format));
         }
         let on_terminal = io::stdout().is_terminal();
@@ -88,13 +96,20 @@ fn to_file(frame: LazyFrame, format: Format, file: &Path) -> Result<()> {
         let stream = File::create(file).with_context(|| format!("cannot write {}", file.display()));
         return to_stream(frame, format, stream?);
     }
-    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
-    let scratch = Scratch::in_folder(file.parent().unwrap_or(&file))?;
+    let file = resolved(file)?;
+    let (stream, path) = scratch::create_in(file.parent().unwrap_or(&file))?;
     match columnar(format) {
-        Some(format) => sink(frame, format, scratch.path())?,
-        None => to_text(frame, format, File::create(scratch.path())?)?,
+        Some(format) => sink(frame, format, stream)?,
+        None => to_text(frame, format, stream)?,
     }
-    scratch.keep_as(&file)
+    scratch::keep_as(&path, &file)
+}
+
+/// The full path of `file`, which need not exist, with its links followed.
+fn resolved(file: &Path) -> Result<PathBuf> {
+    let file = std::path::absolute(file)?;
+    let in_real_folder = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
+    Ok(file.canonicalize().ok().or_else(in_real_folder).unwrap_or(file))
 }
 
 fn to_stream(
@@ -103,9 +118,10 @@ fn to_stream(
     mut stream: impl Write + IsTerminal + Send + 'static,
 ) -> Result<()> {
     let Some(format) = columnar(format) else { return to_text(frame, format, stream) };
-    let scratch = Scratch::in_folder(&std::env::temp_dir())?;
-    sink(frame, format, scratch.path())?;
-    io::copy(&mut File::open(scratch.path())?, &mut stream)?;
+    let mut spool = tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
+    sink(frame, format, spool.try_clone()?)?;
+    spool.rewind()?;
+    io::copy(&mut spool, &mut stream)?;
     Ok(stream.flush()?)
 }
 
@@ -120,8 +136,8 @@ fn columnar(format: Format) -> Option<FileWriteFormat> {
     }
 }
 
-fn sink(frame: LazyFrame, format: FileWriteFormat, file: &Path) -> Result<()> {
-    let target = SinkTarget::Path(PlRefPath::try_from_path(file)?);
+fn sink(frame: LazyFrame, format: FileWriteFormat, file: File) -> Result<()> {
+    let target = SinkTarget::Dyn(SpecialEq::new(Arc::new(Mutex::new(Some(Writable::Local(file))))));
     run(frame.sink(SinkDestination::File { target }, format, UnifiedSinkArgs::default())?)?;
     Ok(())
 }

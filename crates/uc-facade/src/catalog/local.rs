@@ -352,7 +352,14 @@ fn has_log(folder: &Path) -> bool {
 }
 
 /// The table goes at once, by a rename, so that a crash cannot leave half of it under its name.
+/// Of an external table's folder, only the pointer is ours.
 fn remove_table(folder: &Path) -> Result<()> {
+    if folder.join(POINTER).exists() {
+        std::fs::remove_file(folder.join(POINTER)).map_err(|error| disk_error(folder, &error))?;
+        // Failing is how a folder that still holds something stays.
+        let _ = std::fs::remove_dir(folder);
+        return Ok(());
+    }
     let hidden = folder.with_file_name(format!(".dropped-{}", uuid::Uuid::new_v4()));
     std::fs::rename(folder, &hidden)
         .and_then(|()| std::fs::remove_dir_all(&hidden))

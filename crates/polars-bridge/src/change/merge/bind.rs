@@ -10,6 +10,7 @@ use super::plan::Plan;
 use crate::error::Result;
 use crate::expr::{SOURCE, Scope, all_of, source, target};
 use crate::query::column;
+use crate::scan::scanned_tables;
 use crate::types::{conform, polars_type};
 use crate::write::{Mismatch, evolve};
 
@@ -56,7 +57,9 @@ impl Merge {
                 .filter(|field| clauses.iter().any(|clause| clause.writes(&field.name)))
                 .cloned()
                 .collect();
-            draft.edit_columns(|columns| evolve(columns, &added, &[]))?;
+            let sources = scanned_tables(&self.source);
+            let models: Vec<_> = sources.iter().map(|table| table.schema()).collect();
+            draft.edit_columns(|columns| evolve(columns, &added, &models))?;
         } else if clauses.iter().any(|clause| matches!(clause.action, Action::WriteAll)) {
             // A missing column is kept or filled in. A missing field would be lost from its struct.
             mismatch.missing.retain(|path| !table.schema().contains(path));
@@ -83,8 +86,13 @@ impl Merge {
         let terms = keys
             .chain(self.conditions.iter().map(|condition| both.condition(condition)))
             .collect::<Result<_>>()?;
-        let mut condition =
-            Condition::new(&all_of(terms).unwrap_or(lit(true)), &both, &rows, self.null_safe)?;
+        let mut condition = Condition::new(
+            &all_of(terms).unwrap_or(lit(true)),
+            table,
+            &both,
+            &rows,
+            self.null_safe,
+        )?;
         let bind = |side: Side, scope: Scope| {
             let own: Vec<_> = clauses.iter().filter(|clause| clause.side == side).collect();
             if own.iter().rev().skip(1).any(|clause| clause.condition.is_none()) {
@@ -133,22 +141,20 @@ fn keep_latest(
 
     let oldest_first = stamps.arg_sort(SortOptions::default().with_maintain_order(true));
     let newest_first = oldest_first.reverse();
-    let key = |(index, key): (usize, &Key)| {
-        Ok(key.values.take(&newest_first)?.with_name(index.to_string().into()).into_column())
+    let key = |(index, values): (usize, &Series)| {
+        Ok(values.take(&newest_first)?.with_name(index.to_string().into()).into_column())
     };
-    let keys = condition.keys.iter().enumerate().map(key).collect::<Result<Vec<_>>>()?;
+    let keys = condition.keys.iter().flat_map(Key::identity).enumerate();
+    let keys = keys.map(key).collect::<Result<Vec<_>>>()?;
     let mut kept = is_first_distinct(
         &StructChunked::from_columns(PlSmallStr::EMPTY, rows.height(), &keys)?.into_series(),
     )?;
-    // A null key equals no other, so such a row has no rival.
-    for (values, _) in keys.iter().zip(&condition.keys).filter(|(_, key)| !key.null_safe) {
-        kept = kept | values.is_null();
+    for key in &condition.keys {
+        kept = kept | key.is_unknown().take(&newest_first)?;
     }
     let kept = newest_first.filter(&kept)?.sort(false);
     *rows = rows.take(&kept)?;
-    for key in &mut condition.keys {
-        key.values = key.values.take(&kept)?;
-    }
+    condition.keys.iter_mut().try_for_each(|key| key.keep(&kept))?;
     let own = target(&field.name);
     Ok(own.clone().is_null().or(column(&stamp).gt_eq(own)))
 }

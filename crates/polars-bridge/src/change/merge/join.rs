@@ -19,11 +19,37 @@ pub(super) fn as_target(frame: LazyFrame, target: &Target) -> LazyFrame {
     frame.rename(names(), names().map(|name| format!("{TARGET}{name}")), true)
 }
 
-/// Streams the matching pairs: [`FILE`], [`POSITION`], [`ROW`], and the columns that `deciding` use.
-/// No other column of the table is read.
+/// The source rows that can match: [`ROW`], their keys, and the columns that `deciding` use.
+pub(super) fn source_side(
+    source: &DataFrame,
+    condition: &Condition,
+    deciding: &[Expr],
+) -> Result<DataFrame> {
+    let used =
+        columns_used(condition, deciding).into_iter().filter(|name| name.starts_with(SOURCE));
+    let mut columns = source.select(used)?.into_columns();
+    let mut can_match = BooleanChunked::full(PlSmallStr::EMPTY, true, source.height());
+    for (index, key) in condition.keys.iter().enumerate() {
+        columns.push(key.values.clone().with_name(key_name(index)).into_column());
+        can_match = can_match & key.can_match();
+    }
+    let rows = DataFrame::new(source.height(), columns)?.with_row_index(ROW.into(), None)?;
+    Ok(if can_match.all() { rows } else { rows.filter(&can_match)? })
+}
+
+fn columns_used(condition: &Condition, deciding: &[Expr]) -> PlIndexSet<PlSmallStr> {
+    deciding.iter().chain(&condition.rest).flat_map(columns_of).collect()
+}
+
+fn key_name(index: usize) -> PlSmallStr {
+    format!("__ucp_key_{index}").into()
+}
+
+/// Streams the pairs that the rows of a [`source_side`] make with those of the table: [`FILE`],
+/// [`POSITION`], [`ROW`], and the columns that `deciding` use. No other column of the table is read.
 pub(super) fn for_each_match(
     target: &Target,
-    source: &DataFrame,
+    source: DataFrame,
     condition: &Condition,
     deciding: &[Expr],
     consume: impl FnMut(DataFrame) -> Result<()>,
@@ -31,23 +57,11 @@ pub(super) fn for_each_match(
     if target.files.is_empty() || source.height() == 0 {
         return Ok(());
     }
-    let used: PlIndexSet<_> = deciding.iter().chain(&condition.rest).flat_map(columns_of).collect();
-    let of_side = |side: &'static str| used.iter().filter(move |name| name.starts_with(side));
-    let key_names: Vec<_> = (0..condition.keys.len())
-        .map(|index| PlSmallStr::from(format!("__ucp_key_{index}")))
-        .collect();
+    let used = columns_used(condition, deciding);
+    let key_names: Vec<_> = (0..condition.keys.len()).map(key_name).collect();
     let keys = || condition.keys.iter().zip(&key_names);
-
-    let mut right = source.select(of_side(SOURCE).cloned())?.into_columns();
-    right
-        .extend(keys().map(|(key, name)| key.values.clone().with_name(name.clone()).into_column()));
-    let mut right =
-        DataFrame::new(source.height(), right)?.with_row_index(ROW.into(), None)?.lazy();
-    // The join takes nulls as equal for all keys or for none.
+    // The join takes nulls as equal for all keys or for none. The source has only those that may be.
     let nulls_equal = condition.keys.iter().any(|key| key.null_safe);
-    for (_, name) in keys().filter(|(key, _)| nulls_equal && !key.null_safe) {
-        right = right.filter(column(name).is_not_null());
-    }
 
     let mut left = as_target(target.scan_live()?, target);
     let filters = condition
@@ -59,7 +73,7 @@ pub(super) fn for_each_match(
     left = filters.fold(left, LazyFrame::filter);
     let kept = [column(FILE), column(POSITION)]
         .into_iter()
-        .chain(of_side(TARGET).map(|name| column(name)));
+        .chain(used.iter().filter(|name| name.starts_with(TARGET)).map(|name| column(name)));
     let left = left.select(
         kept.chain(keys().map(|(key, name)| key.target.clone().alias(name.clone())))
             .collect::<Vec<_>>(),
@@ -75,7 +89,7 @@ pub(super) fn for_each_match(
         .rest
         .iter()
         .cloned()
-        .fold(left.join(right, &on, &on, arguments), LazyFrame::filter);
+        .fold(left.join(source.lazy(), &on, &on, arguments), LazyFrame::filter);
     let output =
         [FILE, POSITION, ROW].into_iter().chain(used.iter().map(PlSmallStr::as_str)).map(column);
     for_each_batch(pairs.select(output.collect::<Vec<_>>()), false, consume)

@@ -7,7 +7,8 @@ use crate::error::Result;
 use crate::expr::{SOURCE, Scope, TARGET, all_of, columns_of, conjuncts};
 use crate::query::{column, evaluate};
 use crate::scan::{prune, prune_by_keys};
-use crate::types::conform;
+use crate::types::{conform, exactly_or_null};
+use crate::write::as_partition_values;
 
 type Files = Vec<Arc<DataFile>>;
 
@@ -16,8 +17,11 @@ type Files = Vec<Arc<DataFile>>;
 pub(super) struct Key {
     /// The table's side, over `target.` columns.
     pub target: Expr,
-    /// The value of each source row.
+    /// The value of each source row, as the table would store it.
     pub values: Series,
+    /// The source's numbers that the table's type cannot hold, which are null in `values` and match
+    /// nothing. Null in every other row.
+    pub misfits: Option<Series>,
     pub null_safe: bool,
     /// What to call it in a message.
     pub label: String,
@@ -34,7 +38,13 @@ pub(super) struct Condition {
 
 impl Condition {
     /// `bound` has the `target.` and `source.` columns, and `source` the latter.
-    pub fn new(bound: &Expr, scope: &Scope, source: &DataFrame, null_safe: bool) -> Result<Self> {
+    pub fn new(
+        bound: &Expr,
+        table: &Definition,
+        scope: &Scope,
+        source: &DataFrame,
+        null_safe: bool,
+    ) -> Result<Self> {
         let (mut keys, mut on_target, mut rest) = (Vec::new(), Vec::new(), Vec::new());
         for term in conjuncts(bound) {
             let sides = match &term {
@@ -58,7 +68,8 @@ impl Condition {
             };
             match sides {
                 Some((target, values, null_safe)) => {
-                    keys.push(Key::new(target, &evaluate(source, [values])?[0], null_safe, scope)?)
+                    let key = Key::new(target, &evaluate(source, [values])?[0], null_safe, scope)?;
+                    keys.push(key.as_stored_in(table)?)
                 }
                 None if is_on(&term, TARGET) => on_target.push(term),
                 None => rest.push(term),
@@ -108,15 +119,52 @@ impl Key {
             scope.dtype(&target)?,
             values.as_materialized_series().rechunk().with_name(label.as_str().into()),
         );
-        let (target, values) = match conform(&values, &dtype) {
-            Ok(values) => (target, values),
-            // A source key that the column cannot hold matches nothing, which is no error.
-            Err(error) => match wider_number(&dtype, values.dtype()) {
-                Some(wider) => (target.cast(wider.clone()), values.cast(&wider)?),
-                None => return Err(error),
-            },
+        let (values, misfits) = match conform(&values, &dtype) {
+            Ok(values) => (values, None),
+            // To compare both sides as floats would take neighbouring large numbers for one.
+            Err(_) if dtype.is_numeric() && values.dtype().is_numeric() => {
+                let fitting = exactly_or_null(&values, &dtype)?;
+                let none = Series::full_null(PlSmallStr::EMPTY, 1, values.dtype());
+                let misfits = values.zip_with(&fitting.is_null(), &none)?;
+                (fitting, Some(misfits))
+            }
+            Err(error) => return Err(error),
         };
-        Ok(Self { target, values, null_safe, label })
+        Ok(Self { target, values, misfits, null_safe, label })
+    }
+
+    fn as_stored_in(mut self, table: &Definition) -> Result<Self> {
+        if self.column().is_some_and(|name| table.is_partition(name)) {
+            self.values = as_partition_values(self.values.into())?.take_materialized_series();
+        }
+        Ok(self)
+    }
+
+    /// The source rows whose value can equal one of the table's.
+    pub fn can_match(&self) -> BooleanChunked {
+        match (&self.misfits, self.null_safe) {
+            (_, false) => self.values.is_not_null(),
+            (Some(misfits), true) => misfits.is_null(),
+            (None, true) => BooleanChunked::full(PlSmallStr::EMPTY, true, self.values.len()),
+        }
+    }
+
+    /// The columns by which two source rows have the same key.
+    pub fn identity(&self) -> impl Iterator<Item = &Series> {
+        std::iter::once(&self.values).chain(&self.misfits)
+    }
+
+    /// The source rows whose key is null, and so equals no other row's.
+    pub fn is_unknown(&self) -> BooleanChunked {
+        let is_known = BooleanChunked::full(PlSmallStr::EMPTY, self.null_safe, self.values.len());
+        !self.identity().fold(is_known, |is_known, values| is_known | values.is_not_null())
+    }
+
+    pub fn keep(&mut self, rows: &IdxCa) -> Result<()> {
+        for values in std::iter::once(&mut self.values).chain(&mut self.misfits) {
+            *values = values.take(rows)?;
+        }
+        Ok(())
     }
 
     /// The table's column, if the key is just that.
@@ -126,14 +174,6 @@ impl Key {
             _ => None,
         }
     }
-}
-
-fn wider_number(a: &DataType, b: &DataType) -> Option<DataType> {
-    // Polars would bring a signed and an unsigned 64-bit integer to a float.
-    if a.is_integer() && b.is_integer() {
-        return Some(DataType::Int128);
-    }
-    polars_core::utils::get_supertype(a, b).filter(|_| a.is_numeric() && b.is_numeric())
 }
 
 fn is_on(expr: &Expr, side: &str) -> bool {

@@ -5,8 +5,9 @@ mod clauses;
 mod join;
 mod keys;
 mod plan;
+mod repeats;
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use delta_ops::{CommitOptions, Log, Report};
 use polars::prelude::*;
@@ -14,7 +15,7 @@ use polars::prelude::*;
 pub use clauses::Clause;
 
 use super::{read_at, run};
-use crate::query::collect;
+use crate::query::collect_in_batches;
 
 /// A merge that has not run yet. With no clause it is an upsert.
 ///
@@ -31,6 +32,7 @@ pub struct Merge {
     except: Vec<String>,
     evolve: bool,
     null_safe: bool,
+    allow_empty: bool,
     latest_by: Option<String>,
     commit: CommitOptions,
 }
@@ -51,6 +53,7 @@ impl Merge {
             except: Vec::new(),
             evolve: false,
             null_safe: false,
+            allow_empty: false,
             latest_by: None,
             commit: CommitOptions::default(),
         }
@@ -87,6 +90,13 @@ impl Merge {
         self
     }
 
+    /// Whether a source with no rows may change the table, through a clause for the rows that it
+    /// does not match (no).
+    pub fn allow_empty(mut self, allow: bool) -> Self {
+        self.allow_empty = allow;
+        self
+    }
+
     /// For a stream of changes: keeps the source row with the highest `column` for each key, and
     /// leaves a row of the table alone if its own is higher.
     pub fn latest_by(mut self, column: impl Into<String>) -> Self {
@@ -100,11 +110,17 @@ impl Merge {
     /// into memory, even if a conflict makes the merge run again. If it scans this table's latest
     /// version, a conflict is an error instead, since its rows would be stale.
     pub async fn execute(mut self) -> delta_ops::Result<Report> {
-        self.commit.input_read_at = read_at(&self.source, &self.log).await?;
+        self.commit.input_read_at = read_at(&self.source, &self.log);
         let (log, options, source) = (self.log.clone(), self.commit.clone(), OnceLock::new());
+        let matched = Mutex::default();
         run(&log, &options, move |attempt, target| {
-            let source = source.get_or_init(|| collect(self.source.clone())).clone()?;
-            self.plan(attempt, &target, source)
+            let source = source.get_or_init(|| collect_in_batches(self.source.clone())).clone()?;
+            self.plan(
+                attempt,
+                &target,
+                source,
+                &mut matched.lock().unwrap_or_else(PoisonError::into_inner),
+            )
         })
         .await
     }

@@ -1,16 +1,18 @@
 //! One attempt at a merge.
 
-use delta_ops::{Attempt, Changes, Operation, StructField};
+use delta_ops::{Attempt, Changes, Operation, StructField, bail};
 use polars::prelude::*;
 use polars_core::utils::accumulate_dataframes_vertical;
+use roaring::RoaringBitmap;
 
 use super::Merge;
 use super::clauses::{Bound, Clause, Side, share_out};
-use super::join::{Matched, ROW, as_target, for_each_match};
+use super::join::{self, Matched, ROW, as_target, for_each_match};
 use super::keys::Condition;
+use super::repeats::Repeats;
 use crate::change::assignments::project;
 use crate::change::target::{FILE, Found, Positions, Target};
-use crate::change::{Edit, logged};
+use crate::change::{Edit, cannot_resume, changes_so_far, logged};
 use crate::error::Result;
 use crate::expr::{SOURCE, TARGET, all_of, any_of, columns_of, source, target};
 use crate::query::{collect, column, for_each_batch};
@@ -36,23 +38,33 @@ pub(super) struct Plan {
 struct Decisions {
     /// [`FILE`], [`POSITION`] and [`ROW`], in order.
     matched: Vec<DataFrame>,
+    /// The rows of the table that are deleted whichever source rows they match.
+    deleted_outright: Positions,
+    matched_sources: RoaringBitmap,
     source_only: Vec<DataFrame>,
     target_only: Vec<Positions>,
 }
 
 impl Merge {
+    /// `matched` is the source rows that have a match, which one attempt leaves for the next.
     pub(super) fn plan(
         &self,
         attempt: &Attempt,
         table: &Target,
         source: DataFrame,
+        matched: &mut RoaringBitmap,
     ) -> Result<Changes> {
         let upsert = [Clause::matched_update_all(), Clause::not_matched_insert_all()];
         let clauses = if self.clauses.is_empty() { &upsert[..] } else { &self.clauses };
-        let mut changes = Changes::new(self.operation(clauses));
+        let mut changes = changes_so_far(attempt, self.operation(clauses));
         let source_rows = source.height() as u64;
-        let (evolved, written) =
-            self.define(&table.table, source.schema(), clauses, &mut changes)?;
+        let so_far = changes.definition.clone();
+        let (evolved, written) = self.define(
+            so_far.as_ref().unwrap_or(&table.table),
+            source.schema(),
+            clauses,
+            &mut changes,
+        )?;
         let table = table.redefined(&evolved);
         let plan = self.bind(&table.table, source, clauses, &written)?;
         if !plan.matched.is_empty() || !plan.target_only.is_empty() {
@@ -63,14 +75,23 @@ impl Merge {
             true => table.narrow(plan.condition.file_filter(&table.table)?)?,
             false => table.narrow_to(&lit(true))?,
         };
-        let decisions = plan.decide(found.target.as_ref().unwrap_or(&table))?;
+        let mut decisions = plan.decide(found.target.as_ref().unwrap_or(&table))?;
+        if attempt.earlier.is_none() {
+            *matched = std::mem::take(&mut decisions.matched_sources);
+            decisions.source_only = plan.decide_inserts(matched)?;
+        } else if changes.rows.inserted > 0 && !decisions.matched_sources.is_subset(matched) {
+            // A row that was to be inserted may have a match now.
+            return Err(cannot_resume().into());
+        }
         let counts = plan.note(&decisions, &mut found)?;
-        let mut edit = Edit::new(
-            &table.log,
-            table.destination(attempt, FileOptions::default()),
-            found,
-            false,
-        )?;
+        if source_rows == 0 && counts != [0, 0] && !self.allow_empty {
+            bail!(
+                InvalidInput,
+                "the source has no rows, so the merge would take every row of the table for one that is gone from it; allow an empty input if that is meant"
+            );
+        }
+        let mut edit =
+            Edit::new(attempt, table.destination(attempt, FileOptions::default()), found, false)?;
         plan.write(decisions, &mut edit)?;
         edit.finish(&mut changes)?;
         record_metrics(&mut changes, source_rows, counts);
@@ -102,19 +123,23 @@ impl Plan {
         };
         let mut matched = Matched::default();
         let mut shares = vec![Vec::new(); self.matched.len()];
-        for_each_match(
-            table,
-            &self.source,
-            &self.condition,
-            &conditions(&self.matched),
-            |pairs| {
-                matched.note(&pairs, (!self.allows_repeats).then_some(&self.condition.keys))?;
-                for (share, rows) in shares.iter_mut().zip(share_out(pairs, &self.matched)?) {
-                    share.push(rows.select([FILE, POSITION, ROW])?);
-                }
-                Ok(())
-            },
-        )?;
+        let mut joined =
+            join::source_side(&self.source, &self.condition, &conditions(&self.matched))?;
+        let mut repeats = Repeats::default();
+        if self.allows_repeats && !table.files.is_empty() {
+            (joined, repeats) = Repeats::split_off(joined)?;
+        }
+        for_each_match(table, joined, &self.condition, &conditions(&self.matched), |pairs| {
+            if self.allows_repeats {
+                return matched.note(&pairs, None);
+            }
+            matched.note(&pairs, Some(&self.condition.keys))?;
+            for (share, rows) in shares.iter_mut().zip(share_out(pairs, &self.matched)?) {
+                share.push(rows.select([FILE, POSITION, ROW])?);
+            }
+            Ok(())
+        })?;
+        repeats.add_to(&mut matched.source);
         let in_order = |share: Vec<DataFrame>| match share.is_empty() {
             true => Ok(DataFrame::empty()),
             false => collect(
@@ -124,22 +149,26 @@ impl Plan {
             ),
         };
 
-        let unmatched: BooleanChunked =
-            (0..self.source.height() as u32).map(|row| !matched.source.contains(row)).collect();
-        let source_only = if self.source_only.is_empty() {
-            Vec::new()
-        } else {
-            share_out(self.source.filter(&unmatched)?, &self.source_only)?
-        };
+        let target_only =
+            self.decide_unmatched(table, &matched.target, &conditions(&self.target_only))?;
+        let deletes_outright = self.allows_repeats && !self.matched.is_empty();
         Ok(Decisions {
             matched: shares.into_iter().map(in_order).collect::<Result<_>>()?,
-            source_only,
-            target_only: self.decide_unmatched(
-                table,
-                &matched.target,
-                &conditions(&self.target_only),
-            )?,
+            deleted_outright: if deletes_outright { matched.target } else { Positions::default() },
+            matched_sources: matched.source,
+            source_only: Vec::new(),
+            target_only,
         })
+    }
+
+    /// The source rows that each clause for those without a match wins.
+    fn decide_inserts(&self, matched: &RoaringBitmap) -> Result<Vec<DataFrame>> {
+        if self.source_only.is_empty() {
+            return Ok(Vec::new());
+        }
+        let unmatched: BooleanChunked =
+            (0..self.source.height() as u32).map(|row| !matched.contains(row)).collect();
+        share_out(self.source.filter(&unmatched)?, &self.source_only)
     }
 
     fn decide_unmatched(
@@ -180,6 +209,7 @@ impl Plan {
             if clause.row.is_some() { &mut found.updated } else { &mut found.deleted }
                 .extend(rows)?;
         }
+        found.deleted.add(&decisions.deleted_outright);
         let before = [found.updated.len(), found.deleted.len()];
         for (clause, rows) in self.target_only.iter().zip(&decisions.target_only) {
             if clause.row.is_some() { &mut found.updated } else { &mut found.deleted }.add(rows);
@@ -253,11 +283,14 @@ impl Plan {
     }
 }
 
-fn record_metrics(
-    changes: &mut Changes,
-    source_rows: u64,
-    [unmatched_updated, unmatched_deleted]: [u64; 2],
-) {
+/// The last argument counts the rows that this attempt changed for having no match.
+fn record_metrics(changes: &mut Changes, source_rows: u64, [updated, deleted]: [u64; 2]) {
+    const UNMATCHED: [&str; 2] =
+        ["numTargetRowsNotMatchedBySourceUpdated", "numTargetRowsNotMatchedBySourceDeleted"];
+    let [earlier_updated, earlier_deleted] =
+        UNMATCHED.map(|name| *changes.metrics.get(name).unwrap_or(&0));
+    let (unmatched_updated, unmatched_deleted) =
+        (updated + earlier_updated, deleted + earlier_deleted);
     let report = changes.report();
     changes.metrics.extend([
         ("numSourceRows", source_rows),
@@ -268,8 +301,8 @@ fn record_metrics(
         ("numTargetRowsCopied", report.rows_copied),
         ("numTargetRowsMatchedUpdated", report.rows_updated - unmatched_updated),
         ("numTargetRowsMatchedDeleted", report.rows_deleted - unmatched_deleted),
-        ("numTargetRowsNotMatchedBySourceUpdated", unmatched_updated),
-        ("numTargetRowsNotMatchedBySourceDeleted", unmatched_deleted),
+        (UNMATCHED[0], unmatched_updated),
+        (UNMATCHED[1], unmatched_deleted),
         ("numTargetFilesAdded", report.files_added),
         ("numTargetFilesRemoved", report.files_removed),
         ("numTargetBytesAdded", report.bytes_added),
