@@ -51,7 +51,7 @@ pub use maintain::{
 pub use runtime::{block_on, blocking, pause, runtime};
 pub use storage::{LocalStore, SkipSync, Storage};
 pub use table::{
-    Check, ColumnRule, Definition, Draft, Feature, Identity, TextLimit, create, find_field,
-    nearest, parse_column_path, parse_columns, same_name, text_limits, type_text,
+    Check, ColumnRule, Definition, Draft, Feature, Identity, TextLimit, collation, create,
+    find_field, nearest, parse_column_path, parse_columns, same_name, text_limits, type_text,
 };
 pub use {object_store, url};

@@ -21,6 +21,9 @@ pub(super) async fn stamp(
     tip: Option<&Snapshot>,
 ) -> Result<Commit> {
     let changes = pending.changes;
+    if !changes.adds.is_empty() || !changes.removes.is_empty() {
+        table.ensure_files_may_change()?;
+    }
     let before = tip.map(|tip| tip.definition().as_ref());
     let mut commit = Commit {
         version: tip.map_or(0, |tip| tip.version() + 1),

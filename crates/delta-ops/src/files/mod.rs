@@ -42,7 +42,7 @@ pub struct DataFile {
     #[serde(default, deserialize_with = "null_as_default")]
     pub modification_time: i64,
     /// Whether the action changes the table's rows, rather than only moving them.
-    #[serde(default, deserialize_with = "null_as_default")]
+    #[serde(default = "changes_data", deserialize_with = "null_as_default")]
     pub data_change: bool,
     /// Statistics, as JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -122,6 +122,11 @@ impl DataFile {
     pub(crate) fn tag(&self, name: &str) -> Option<&str> {
         self.tags.as_ref()?.get(name)?.as_deref()
     }
+}
+
+/// As in Spark, a `remove` that does not say otherwise takes rows away.
+fn changes_data() -> bool {
+    true
 }
 
 /// Writers differ on whether an absent field is left out or written as null.

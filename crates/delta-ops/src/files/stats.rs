@@ -241,6 +241,11 @@ impl<'de> Visitor<'de> for Walk<'_> {
         Ok(())
     }
 
+    /// Spark has one null count for a user-defined type, which we read as a struct.
+    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
+        Ok(())
+    }
+
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
         while let Some(Text(key)) = map.next_key()? {
             let next = match (self.section, &*key) {

@@ -11,6 +11,7 @@ use crate::{DataFile, Error, Result};
 
 /// A line of up to half this is always read, and one of over this never.
 const LONGEST_LINE: usize = 128 << 20;
+const NO_COLUMNS: &str = r#"{"type":"struct","fields":[]}"#;
 
 /// What readers and writers of a table must support.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,10 +41,11 @@ impl Protocol {
 }
 
 /// The `metaData` action.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     /// Tells this table from an earlier one at the same place.
+    #[serde(deserialize_with = "null_as_default")]
     pub id: String,
     /// The name that its creator gave it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,24 +53,48 @@ pub struct Metadata {
     /// The table's comment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
-    #[serde(default)]
+    #[serde(deserialize_with = "null_as_default")]
     pub(crate) format: Format,
-    /// The schema, as JSON.
+    /// The schema, as JSON. It has no columns if the action has no schema, as in the first commit
+    /// of a Databricks pipeline's table.
+    #[serde(deserialize_with = "null_as_no_columns")]
     pub schema_string: String,
     /// The logical names of the partition columns.
+    #[serde(deserialize_with = "null_as_default")]
     pub partition_columns: Vec<String>,
     /// The table's properties.
-    #[serde(default, deserialize_with = "without_nulls")]
+    #[serde(deserialize_with = "without_nulls")]
     pub configuration: BTreeMap<String, String>,
     /// When the table was created, in milliseconds since the epoch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_time: Option<i64>,
 }
 
+impl Default for Metadata {
+    fn default() -> Self {
+        Self {
+            id: String::new(),
+            name: None,
+            description: None,
+            format: Format::default(),
+            schema_string: NO_COLUMNS.into(),
+            partition_columns: Vec::new(),
+            configuration: BTreeMap::new(),
+            created_time: None,
+        }
+    }
+}
+
+fn null_as_no_columns<'de, D: serde::Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+    Ok(Option::deserialize(json)?.unwrap_or_else(|| NO_COLUMNS.into()))
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Format {
+    #[serde(deserialize_with = "null_as_parquet")]
     pub provider: String,
-    #[serde(default, deserialize_with = "without_nulls")]
+    #[serde(deserialize_with = "without_nulls")]
     options: BTreeMap<String, String>,
 }
 
@@ -76,6 +102,10 @@ impl Default for Format {
     fn default() -> Self {
         Self { provider: "parquet".into(), options: BTreeMap::new() }
     }
+}
+
+fn null_as_parquet<'de, D: serde::Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+    Ok(Option::deserialize(json)?.unwrap_or_else(|| Format::default().provider))
 }
 
 fn without_nulls<'de, D: serde::Deserializer<'de>>(
@@ -91,8 +121,10 @@ pub struct Domain {
     /// The domain's name.
     pub domain: String,
     /// Its content, usually JSON.
+    #[serde(default, deserialize_with = "null_as_default")]
     pub configuration: String,
     /// Whether this action removes the domain.
+    #[serde(default, deserialize_with = "null_as_default")]
     pub removed: bool,
 }
 
@@ -156,6 +188,31 @@ struct Line {
     cdc: Option<Arc<DataFile>>,
 }
 
+impl Line {
+    fn parse_all(bytes: &[u8]) -> serde_json::Result<Vec<Self>> {
+        let lines = || serde_json::Deserializer::from_slice(bytes);
+        lines().into_iter().collect::<Result<_, _>>().or_else(|_| {
+            lines().into_iter().map(|line| Self::deserialize(with_text_values(line?))).collect()
+        })
+    }
+}
+
+/// Spark reads a number or a boolean in a map of strings as its text: `{"day": 1}` is `{"day": "1"}`.
+fn with_text_values(mut line: Value) -> Value {
+    let actions = line.as_object_mut().into_iter().flat_map(|line| line.values_mut());
+    for action in actions {
+        for map in ["/partitionValues", "/tags", "/configuration", "/format/options"] {
+            let entries = action.pointer_mut(map).and_then(Value::as_object_mut);
+            for value in entries.into_iter().flat_map(|entries| entries.values_mut()) {
+                if value.is_number() || value.is_boolean() {
+                    *value = value.to_string().into();
+                }
+            }
+        }
+    }
+    line
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 enum Action<'a> {
@@ -176,8 +233,7 @@ impl Commit {
         };
         ensure_plausible(bytes).map_err(|cause| damaged(&cause))?;
         let mut commit = Self { version, ..Self::default() };
-        for line in serde_json::Deserializer::from_slice(bytes).into_iter::<Line>() {
-            let line = line.map_err(|error| damaged(&error))?;
+        for line in Line::parse_all(bytes).map_err(|error| damaged(&error))? {
             if let Some(Value::Object(info)) = line.commit_info {
                 commit.info = info;
             }

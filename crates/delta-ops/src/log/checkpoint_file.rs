@@ -5,7 +5,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use delta_kernel::arrow::array::RecordBatch;
 use delta_kernel::engine::arrow_data::ArrowEngineData;
 use delta_kernel::parquet::arrow::ArrowWriter;
 use delta_kernel::parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -18,6 +17,7 @@ use object_store::path::Path;
 use object_store::{Error as Refused, ObjectStore, ObjectStoreExt, PutMode};
 use tokio::io::AsyncWriteExt;
 
+use super::lenient;
 use crate::calendar::{GREGORIAN_VERSION, VERSION_KEY};
 
 /// A larger file could time out as one request. It goes in parts, which cannot be put-if-absent.
@@ -25,9 +25,11 @@ const LARGEST_PUT: usize = 32 << 20;
 const PART_BYTES: usize = 8 << 20;
 
 pub(super) fn encode(data: DeltaResultIteratorStatic<Box<dyn EngineData>>) -> DeltaResult<Bytes> {
-    let mut batches = data.map(|data| ArrowEngineData::try_from_engine_data(data?));
+    let mut batches = data.map(|data| {
+        lenient::as_logged(ArrowEngineData::try_from_engine_data(data?)?.record_batch())
+    });
     let empty = || Error::invalid_checkpoint("it would have no actions");
-    let first = RecordBatch::from(batches.next().ok_or_else(empty)??);
+    let first = batches.next().ok_or_else(empty)??;
     let calendar = KeyValue::new(VERSION_KEY.into(), GREGORIAN_VERSION.to_owned());
     let properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
@@ -37,7 +39,7 @@ pub(super) fn encode(data: DeltaResultIteratorStatic<Box<dyn EngineData>>) -> De
     let mut writer = ArrowWriter::try_new_with_options(Vec::new(), first.schema(), options)?;
     writer.write(&first)?;
     for batch in batches {
-        writer.write(batch?.record_batch())?;
+        writer.write(&batch?)?;
     }
     Ok(writer.into_inner()?.into())
 }

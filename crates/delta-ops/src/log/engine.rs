@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use delta_kernel::schema::SchemaRef;
 use delta_kernel::{
-    DeltaResult, DeltaResultIteratorStatic, Engine, EngineData, EvaluationHandler,
-    FileDataReadResultIterator, FileMeta, JsonHandler, ParquetFooter, ParquetHandler, PredicateRef,
-    StorageHandler,
+    DeltaResult, DeltaResultIterator, DeltaResultIteratorStatic, Engine, EngineData,
+    EvaluationHandler, FileDataReadResultIterator, FileMeta, FileSize, FilteredEngineData,
+    JsonHandler, ParquetFooter, ParquetHandler, PredicateRef, StorageHandler,
 };
 use delta_kernel_engine::DefaultEngineBuilder;
 use delta_kernel_engine::executor::tokio::TokioMultiThreadExecutor;
@@ -16,7 +16,7 @@ use object_store::path::Path;
 use url::Url;
 
 use super::view::LogView;
-use super::{checkpoint_file, typed_columns};
+use super::{checkpoint_file, lenient, typed_columns};
 use crate::{block_on, runtime};
 
 const ROWS_PER_BATCH: NonZero<usize> = NonZero::new(4096).unwrap();
@@ -38,6 +38,24 @@ impl LogEngine {
         let engine = engine.with_batch_size(ROWS_PER_BATCH).with_buffer_size(open_files);
         Self { default: Arc::new(engine.build()), view }
     }
+
+    fn read_checkpoint(
+        &self,
+        files: &[FileMeta],
+        schema: SchemaRef,
+        predicate: Option<PredicateRef>,
+    ) -> DeltaResult<FileDataReadResultIterator> {
+        if !typed_columns::are_in(&schema) {
+            return self.default.parquet_handler().read_parquet_files(files, schema, predicate);
+        }
+        let view = self.view.clone();
+        let open = move |file| {
+            typed_columns::read(view.clone(), file, schema.clone(), ROWS_PER_BATCH.get())
+        };
+        let parts = stream::iter(files.to_vec()).map(open);
+        let mut batches = parts.buffered(self.view.storage().concurrency()).try_flatten().boxed();
+        Ok(Box::new(std::iter::from_fn(move || block_on(batches.next()))))
+    }
 }
 
 impl Engine for LogEngine {
@@ -50,11 +68,42 @@ impl Engine for LogEngine {
     }
 
     fn json_handler(&self) -> Arc<dyn JsonHandler> {
-        self.default.json_handler()
+        Arc::new(self.clone())
     }
 
     fn parquet_handler(&self) -> Arc<dyn ParquetHandler> {
         Arc::new(self.clone())
+    }
+}
+
+impl JsonHandler for LogEngine {
+    fn parse_json(
+        &self,
+        strings: Box<dyn EngineData>,
+        schema: SchemaRef,
+    ) -> DeltaResult<Box<dyn EngineData>> {
+        self.default.json_handler().parse_json(strings, schema)
+    }
+
+    fn read_json_files(
+        &self,
+        files: &[FileMeta],
+        schema: SchemaRef,
+        predicate: Option<PredicateRef>,
+    ) -> DeltaResult<FileDataReadResultIterator> {
+        let handler = self.default.json_handler();
+        lenient::read_actions(schema, self.view.for_kernel, |schema| {
+            handler.read_json_files(files, schema, predicate)
+        })
+    }
+
+    fn write_json_file(
+        &self,
+        path: &Url,
+        data: DeltaResultIterator<'_, FilteredEngineData>,
+        overwrite: bool,
+    ) -> DeltaResult<FileSize> {
+        self.default.json_handler().write_json_file(path, data, overwrite)
     }
 }
 
@@ -66,16 +115,9 @@ impl ParquetHandler for LogEngine {
         predicate: Option<PredicateRef>,
     ) -> DeltaResult<FileDataReadResultIterator> {
         files.iter().try_for_each(ensure_in_log)?;
-        if !typed_columns::are_in(&schema) {
-            return self.default.parquet_handler().read_parquet_files(files, schema, predicate);
-        }
-        let view = self.view.clone();
-        let open = move |file| {
-            typed_columns::read(view.clone(), file, schema.clone(), ROWS_PER_BATCH.get())
-        };
-        let parts = stream::iter(files.to_vec()).map(open);
-        let mut batches = parts.buffered(self.view.storage().concurrency()).try_flatten().boxed();
-        Ok(Box::new(std::iter::from_fn(move || block_on(batches.next()))))
+        lenient::read_actions(schema, self.view.for_kernel, |schema| {
+            self.read_checkpoint(files, schema, predicate)
+        })
     }
 
     fn read_parquet_footer(&self, file: &FileMeta) -> DeltaResult<ParquetFooter> {

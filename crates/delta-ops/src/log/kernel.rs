@@ -9,7 +9,6 @@ use delta_kernel::actions::LOG_REMOVE_SCHEMA;
 use delta_kernel::history_manager::error::LogHistoryError;
 use delta_kernel::history_manager::{self, HistoryCommitType};
 use delta_kernel::scan::StatsOptions;
-use delta_kernel::schema::StructType;
 use delta_kernel::snapshot::CheckpointWriteResult;
 use delta_kernel::table_configuration::TableConfiguration;
 use delta_kernel::table_features::ColumnMappingMode;
@@ -21,10 +20,10 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::engine::LogEngine;
+use super::lenient::MapMetadata;
 use super::listing::LogFile;
 use super::rows;
 use super::view::LogView;
-use crate::table::{keys, respelled};
 use crate::{
     DataFile, Definition, Domain, Error, ErrorKind, Metadata, Protocol, Ratified, Result, Storage,
     Trim, ahead, bail, blocking, runtime,
@@ -43,9 +42,8 @@ const MOST_RELOADS: usize = 8;
 #[derive(Clone)]
 pub(crate) struct Replay {
     snapshot: SnapshotRef,
-    /// The metadata as logged. The kernel's snapshot has it [`respelled`].
-    logged: Arc<Metadata>,
-    is_respelled: bool,
+    /// The table as logged. The kernel's snapshot has [a copy](Metadata::for_kernel).
+    table: Arc<Definition>,
     engine: LogEngine,
     view: Arc<LogView>,
     ratified: Option<Arc<Ratified>>,
@@ -58,10 +56,25 @@ impl Replay {
         version: Option<u64>,
         ratified: Option<&Ratified>,
     ) -> Result<Option<Self>> {
+        match Self::load_as(Metadata::for_kernel, storage, version, ratified).await {
+            // The kernel refuses a type whose feature the protocol lacks, where Spark may not.
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                Self::load_as(Metadata::for_kernel_without_schema, storage, version, ratified).await
+            }
+            loaded => loaded,
+        }
+    }
+
+    async fn load_as(
+        for_kernel: MapMetadata,
+        storage: &Storage,
+        version: Option<u64>,
+        ratified: Option<&Ratified>,
+    ) -> Result<Option<Self>> {
         let target = version.or(ratified.map(|catalog| catalog.latest_version));
         let mut reloads = 0..MOST_RELOADS;
         loop {
-            let view = Arc::new(LogView::new(storage, target));
+            let view = Arc::new(LogView::new(storage, target, for_kernel));
             match Self::load_through(view.clone(), version, ratified).await {
                 Err(_) if reloads.next().is_some() && view.has_changed().await => {}
                 loaded => return loaded,
@@ -106,20 +119,16 @@ impl Replay {
     }
 
     fn new(
-        mut snapshot: SnapshotRef,
+        snapshot: SnapshotRef,
         engine: LogEngine,
         view: Arc<LogView>,
         ratified: Option<Arc<Ratified>>,
     ) -> Result<Self> {
         ensure_whole(&snapshot)?;
-        let table = snapshot.table_configuration();
-        let logged: Metadata = convert(table.metadata())?;
-        let usual = respelled(&logged)?;
-        let is_respelled = usual.configuration != logged.configuration;
-        if is_respelled {
-            snapshot = reconfigured(&snapshot, &usual)?;
-        }
-        Ok(Self { snapshot, logged: logged.into(), is_respelled, engine, view, ratified })
+        let copy = snapshot.table_configuration();
+        let logged = convert::<Metadata>(copy.metadata())?.as_logged();
+        let table = Arc::new(Definition::new(convert(copy.protocol())?, logged)?);
+        Ok(Self { snapshot, table, engine, view, ratified })
     }
 
     /// Runs `call`, and again on a new load of this version if the log has changed under it.
@@ -146,7 +155,10 @@ impl Replay {
             storage.ensure_still_logged(version).await?;
         }
         let loaded = loaded?;
-        if loaded.as_ref().is_some_and(|loaded| loaded.logged.id != self.logged.id) {
+        if loaded
+            .as_ref()
+            .is_some_and(|loaded| loaded.table.metadata().id != self.table.metadata().id)
+        {
             bail!(Replaced, "the table was dropped and created again; open it again");
         }
         Ok(loaded)
@@ -166,9 +178,8 @@ impl Replay {
         self.view.listed_commit(self.version())
     }
 
-    pub fn definition(&self) -> Result<Definition> {
-        let table = self.snapshot.table_configuration();
-        Definition::new(convert(table.protocol())?, Metadata::clone(&self.logged))
+    pub fn definition(&self) -> &Arc<Definition> {
+        &self.table
     }
 
     /// The size of the checkpoint and the commits that [`Self::files`] reads, less any sidecars.
@@ -262,22 +273,17 @@ impl Replay {
     /// Writes this version's checkpoint, and a checksum file if the kernel can. False if there is
     /// a checkpoint already.
     pub async fn write_checkpoint(&self) -> Result<bool> {
-        // A checksum file repeats the snapshot's metadata, which has to be the log's.
-        let is_as_logged = !self.is_respelled;
         self.call(move |snapshot, engine| {
-            let ((outcome, snapshot), is_as_logged) = match snapshot.checkpoint(engine, None) {
+            let (outcome, snapshot) = match snapshot.checkpoint(engine, None) {
                 // To type a file's partition values, the kernel parses those of removed files too,
                 // which may be from before the schema was replaced.
                 Err(delta_kernel::Error::ParseError(..)) => {
-                    (untyped(&snapshot)?.checkpoint(engine, None)?, false)
+                    untyped(&snapshot)?.checkpoint(engine, None)?
                 }
-                other => (other?, is_as_logged),
+                other => other?,
             };
             let written = matches!(outcome, CheckpointWriteResult::Written);
-            if written
-                && is_as_logged
-                && let Err(error) = snapshot.write_checksum(engine)
-            {
+            if written && let Err(error) = snapshot.write_checksum(engine) {
                 tracing::debug!(%error, "no checksum file was written");
             }
             Ok(written)
@@ -286,24 +292,18 @@ impl Replay {
     }
 }
 
-/// The same version, for the kernel to treat as if it had this metadata.
-fn reconfigured(snapshot: &SnapshotRef, metadata: &Metadata) -> Result<SnapshotRef> {
+/// The same version, whose checkpoint has statistics and partition values as text alone.
+fn untyped(snapshot: &SnapshotRef) -> Result<SnapshotRef> {
+    let mut metadata: Metadata = convert(snapshot.table_configuration().metadata())?;
+    metadata.keep_statistics_as_text();
     let protocol = snapshot.table_configuration().protocol().clone();
     let table = TableConfiguration::try_new(
-        convert(metadata)?,
+        convert(&metadata)?,
         protocol,
         ROOT.clone(),
         snapshot.version(),
     )?;
     Ok(delta_kernel::Snapshot::new(snapshot.log_segment().clone(), table).into())
-}
-
-/// The same version, whose checkpoint has statistics and partition values as text alone.
-fn untyped(snapshot: &SnapshotRef) -> Result<SnapshotRef> {
-    let mut metadata: Metadata = convert(snapshot.table_configuration().metadata())?;
-    metadata.configuration.insert(keys::STATS_AS_JSON.into(), "true".into());
-    metadata.configuration.insert(keys::STATS_AS_STRUCT.into(), "false".into());
-    reconfigured(snapshot, &metadata)
 }
 
 /// The kernel replays whatever commits are left, though the ones before them have been removed.
@@ -345,14 +345,14 @@ fn live_files(
     ahead(tasks, runtime().metrics().num_workers() + 1).flatten_ok().collect()
 }
 
-/// Validates a protocol and metadata against each other, and parses them.
+/// Validates a protocol and metadata against each other, and parses the properties.
 pub(crate) fn configure(
     protocol: &Protocol,
     metadata: &Metadata,
-) -> Result<(Arc<StructType>, TableProperties, ColumnMappingMode)> {
+) -> Result<(TableProperties, ColumnMappingMode)> {
     let table =
         TableConfiguration::try_new(convert(metadata)?, convert(protocol)?, ROOT.clone(), 0)?;
-    Ok((table.logical_schema(), table.table_properties().clone(), table.column_mapping_mode()))
+    Ok((table.table_properties().clone(), table.column_mapping_mode()))
 }
 
 fn out_of_range(error: delta_kernel::Error, relation: &str, millis: i64) -> Error {
@@ -392,6 +392,12 @@ impl From<delta_kernel::Error> for Error {
             Kernel::Unsupported(cause) => Self::new(
                 ErrorKind::Unsupported,
                 format!("{cause}; upgrade this library, or use Spark for this table"),
+            ),
+            Kernel::InvalidProtocol(cause) => Self::new(
+                ErrorKind::Unsupported,
+                format!(
+                    "the table's protocol breaks a rule of Delta's ({cause}); use Spark for this table"
+                ),
             ),
             other => storage_failure(&other)
                 .unwrap_or_else(|| Self::damaged("the log", &other).caused_by(other)),

@@ -6,6 +6,7 @@ mod checkpoint_file;
 mod engine;
 mod history;
 pub(crate) mod kernel;
+mod lenient;
 pub(crate) mod listing;
 mod relied;
 mod rows;
@@ -129,9 +130,9 @@ impl Log {
                     self.replay(None).await?.version_as_of(time.timestamp_millis()).await?
                 }
             };
-            Snapshot::loaded(self.storage(), self.replay(Some(version)).await?)
+            Ok(Snapshot::loaded(self.storage(), self.replay(Some(version)).await?))
         };
-        load.await.map_err(|error| error.about(self))
+        load.await.map_err(|error: Error| error.about(self))
     }
 
     /// The error for an operation that needs a table and finds none.
@@ -169,7 +170,7 @@ impl Log {
             return Ok(None);
         };
         let anchor = replay.commit_file();
-        Ok(Some(Latest { snapshot: Snapshot::loaded(self.storage(), replay)?, anchor }))
+        Ok(Some(Latest { snapshot: Snapshot::loaded(self.storage(), replay), anchor }))
     }
 
     /// Adds the new commits to what is known. `None` if the table has to be loaded from cold.

@@ -38,26 +38,26 @@ struct Base {
 }
 
 impl Snapshot {
-    pub(super) fn loaded(storage: &Storage, replay: Replay) -> Result<Self> {
-        let (version, definition) = (replay.version(), replay.definition()?);
-        Ok(Self::start(storage, version, definition, Some(replay), Vec::new()))
+    pub(super) fn loaded(storage: &Storage, replay: Replay) -> Self {
+        let (version, definition) = (replay.version(), replay.definition().clone());
+        Self::start(storage, version, definition, Some(replay), Vec::new())
     }
 
     pub(crate) fn created(storage: &Storage, definition: Definition, commit: Arc<Commit>) -> Self {
-        Self::start(storage, 0, definition, None, vec![commit])
+        Self::start(storage, 0, definition.into(), None, vec![commit])
     }
 
     fn start(
         storage: &Storage,
         version: u64,
-        definition: Definition,
+        definition: Arc<Definition>,
         replay: Option<Replay>,
         later: Vec<Arc<Commit>>,
     ) -> Self {
         Self(Arc::new(State {
             storage: storage.clone(),
             version,
-            definition: Arc::new(definition),
+            definition,
             base: Arc::new(Base {
                 replay,
                 loaded: Instant::now(),

@@ -21,9 +21,10 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
 use super::actions::ensure_plausible;
+use super::lenient::{MapMetadata, map_checksum};
 use super::listing::{LOG_FOLDER, LogFile, newest_checkpoint};
 use super::relied::Relied;
-use crate::{Error, Storage, runtime};
+use crate::{Error, Metadata, Storage, runtime};
 
 /// The most that one snapshot fetches ahead and keeps.
 const PREFETCH_BYTES: u64 = 64 << 20;
@@ -37,6 +38,8 @@ pub(super) struct LogView {
     storage: Storage,
     /// The version being loaded, if it is not the latest.
     target: Option<u64>,
+    /// Makes the metadata that the kernel is shown.
+    pub for_kernel: MapMetadata,
     seen: Arc<Mutex<Seen>>,
 }
 
@@ -57,8 +60,8 @@ struct Seen {
 }
 
 impl LogView {
-    pub fn new(storage: &Storage, target: Option<u64>) -> Self {
-        Self { storage: storage.clone(), target, seen: Arc::default() }
+    pub fn new(storage: &Storage, target: Option<u64>, for_kernel: MapMetadata) -> Self {
+        Self { storage: storage.clone(), target, for_kernel, seen: Arc::default() }
     }
 
     fn seen(&self) -> std::sync::MutexGuard<'_, Seen> {
@@ -203,6 +206,10 @@ impl LogView {
     }
 }
 
+fn is_checksum(path: &Path) -> bool {
+    path.extension() == Some("crc")
+}
+
 fn in_memory(meta: ObjectMeta, range: std::ops::Range<u64>, bytes: Bytes) -> GetResult {
     let payload = GetResultPayload::Stream(stream::iter([Ok(bytes)]).boxed());
     GetResult { payload, meta, range, attributes: Default::default() }
@@ -217,13 +224,18 @@ impl ObjectStore for LogView {
             self.seen().relied.ensure_same(&self.storage, &outer, &reply.meta)?;
         }
         self.seen().hinted |= path.filename() == Some("_last_checkpoint");
-        if path.extension() != Some("json") || options.head || options.range.is_some() {
+        let is_whole = !options.head && options.range.is_none();
+        if !is_whole || !matches!(path.extension(), Some("json" | "crc")) {
             return Ok(reply);
         }
-        let (meta, range) = (reply.meta.clone(), reply.range.clone());
-        let bytes = reply.bytes().await?;
-        ensure_plausible(&bytes).map_err(|cause| Error::damaged(path, cause))?;
-        Ok(in_memory(meta, range, bytes))
+        let meta = reply.meta.clone();
+        let mut bytes = reply.bytes().await?;
+        if is_checksum(path) {
+            bytes = map_checksum(&bytes, self.for_kernel).unwrap_or_default();
+        } else {
+            ensure_plausible(&bytes).map_err(|cause| Error::damaged(path, cause))?;
+        }
+        Ok(in_memory(meta, 0..bytes.len() as u64, bytes))
     }
 
     fn list_with_offset(
@@ -241,6 +253,12 @@ impl ObjectStore for LogView {
     }
 
     async fn put_opts(&self, path: &Path, data: PutPayload, opts: PutOptions) -> Result<PutResult> {
+        let data = if is_checksum(path) {
+            let logged = map_checksum(&Bytes::from(data), Metadata::as_logged);
+            logged.ok_or_else(|| Error::damaged(path, "it would have no metadata"))?.into()
+        } else {
+            data
+        };
         self.seen().written = true;
         self.storage.writer().put_opts(&self.outer(path)?, data, opts).await
     }

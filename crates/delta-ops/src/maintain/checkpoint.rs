@@ -50,10 +50,10 @@ pub(crate) async fn after_commit(log: &Log, snapshot: &Snapshot) {
 
 async fn checkpoint_at(log: &Log, version: Option<u64>) -> Result<CheckpointReport> {
     let replay = log.replay(version).await?;
-    let (table, version) = (replay.definition()?, replay.version());
+    let (table, version) = (replay.definition(), replay.version());
     table.ensure_writable()?;
     let written = replay.write_checkpoint().await?;
-    Ok(CheckpointReport { version, written, log_files_deleted: clean_up(log, &table).await? })
+    Ok(CheckpointReport { version, written, log_files_deleted: clean_up(log, table).await? })
 }
 
 /// Deletes what lies before the newest whole checkpoint that is itself past the retention, so

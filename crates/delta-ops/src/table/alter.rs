@@ -224,14 +224,17 @@ impl Draft {
     /// Keeps the list of columns with statistics in step with a rename, or with a drop.
     fn update_stats_columns(&mut self, path: &[String], new_name: Option<&str>) {
         let Some(list) = self.metadata.configuration.get_mut(keys::STATS_COLUMNS) else { return };
-        let mut columns = list.split(',').filter_map(|column| {
-            let mut names = parse_column_path(column.trim());
+        let Some(before) = ddl::parse_column_list(list) else { return };
+        let updated = before.iter().cloned().filter_map(|mut names| {
             if names.len() >= path.len() && names.iter().zip(path).all(|(a, b)| same_name(a, b)) {
                 new_name?.clone_into(&mut names[path.len() - 1]);
             }
-            Some(names.iter().map(|name| ddl::quoted(name)).join("."))
+            Some(names)
         });
-        *list = columns.join(",");
+        let after = updated.collect_vec();
+        if after != before {
+            *list = ddl::column_list(&after);
+        }
     }
 }
 

@@ -38,6 +38,35 @@ pub fn parse_column_path(text: &str) -> Vec<String> {
     parts
 }
 
+/// Parses a list such as ``a, b.c, `d,e` `` into paths. `None` if it is not one.
+pub(super) fn parse_column_list(text: &str) -> Option<Vec<Vec<String>>> {
+    let name = |text: &str| {
+        let text = text.trim();
+        match text.strip_prefix('`').and_then(|text| text.strip_suffix('`')) {
+            Some(name) => (!name.replace("``", "").contains('`')).then(|| name.replace("``", "`")),
+            None => (!text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || c == '_'))
+                .then(|| text.to_owned()),
+        }
+    };
+    if text.trim().is_empty() {
+        return Some(Vec::new());
+    }
+    split_unquoted(text, ',').map(|path| split_unquoted(path, '.').map(name).collect()).collect()
+}
+
+/// The inverse of [`parse_column_list`].
+pub(super) fn column_list(paths: &[Vec<String>]) -> String {
+    paths.iter().map(|path| path.iter().map(|name| quoted(name)).join(".")).join(",")
+}
+
+fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut is_quoted = false;
+    text.split(move |c| {
+        is_quoted ^= c == '`';
+        c == separator && !is_quoted
+    })
+}
+
 /// A name as Spark SQL can read it, whatever its characters.
 pub(super) fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))

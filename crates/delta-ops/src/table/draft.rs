@@ -7,6 +7,7 @@ use itertools::Itertools;
 use uuid::Uuid;
 
 use super::schema::{edit_all, ensure_distinct, position};
+use super::schema_json::{self, is_udt_field};
 use super::text_limits::respell;
 use super::{
     ColumnRule, Definition, Feature, Identity, features, keys, parse_column_path, properties, rules,
@@ -17,8 +18,8 @@ use crate::{
     Report, Requirements, Result, bail, transact,
 };
 
-const FIELD_ID: &str = "delta.columnMapping.id";
-const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
+pub(super) const FIELD_ID: &str = "delta.columnMapping.id";
+pub(super) const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
 /// Ids that were given out stay given out. Spark unsets these when it drops their feature.
 const ID_RECORDS: [&str; 3] = [keys::MAX_COLUMN_ID, keys::ROW_ID_COLUMN, keys::ROW_VERSION_COLUMN];
 /// Commit times keep their source.
@@ -41,6 +42,10 @@ pub struct Draft {
     clustering: Option<Vec<Vec<String>>>,
     /// Whether the columns have been given physical names. One added later is in no file.
     is_mapped: bool,
+    /// Whether the columns owe nothing to those before, even if they have the same names.
+    is_replaced: bool,
+    /// Whether the list of columns with statistics was given, rather than inherited.
+    pub(super) sets_stats_columns: bool,
 }
 
 /// Creates an empty table. It is an error if there is one already.
@@ -83,6 +88,8 @@ impl Draft {
             lowest: None,
             clustering: None,
             is_mapped: false,
+            is_replaced: false,
+            sets_stats_columns: false,
         }
     }
 
@@ -118,6 +125,7 @@ impl Draft {
     /// Puts new columns in the place of all the old ones.
     pub fn replace_columns(&mut self, columns: Vec<StructField>) {
         self.fields = columns;
+        self.is_replaced = true;
     }
 
     /// Sets the partition columns. Only a commit that replaces every file may change them.
@@ -152,7 +160,17 @@ impl Draft {
             self.features.push(name.parse()?);
             return Ok(());
         }
+        // Spark takes a constraint as a property of a new table, which has no rows to test it on.
+        if let Some(name) = key.to_ascii_lowercase().strip_prefix(keys::CONSTRAINT) {
+            let logged = format!("{}{name}", keys::CONSTRAINT);
+            match &self.before {
+                None => return self.add_check(name, value),
+                Some(table) if table.property(&logged) == Some(value) => return Ok(()),
+                Some(_) => {}
+            }
+        }
         let (key, value) = properties::validate(key, value)?;
+        self.sets_stats_columns |= key == keys::STATS_COLUMNS;
         let version = value.parse().unwrap_or(1);
         match key.as_str() {
             keys::MIN_READER => {
@@ -161,6 +179,8 @@ impl Draft {
             keys::MIN_WRITER => {
                 self.lowest.get_or_insert(Protocol::legacy(1, 2)).min_writer_version = version
             }
+            // It switches off the defaults of a Spark session, and must not be stored.
+            keys::IGNORE_PROTOCOL_DEFAULTS => {}
             _ => drop(self.metadata.configuration.insert(key, value)),
         }
         Ok(())
@@ -168,7 +188,9 @@ impl Draft {
 
     /// Removes a property, if it is set.
     pub fn unset_property(&mut self, key: &str) -> Result<()> {
-        self.metadata.configuration.remove(properties::unset_key(key)?);
+        let properties = &mut self.metadata.configuration;
+        properties.remove(&properties::unset_key(key)?);
+        properties.remove(key);
         Ok(())
     }
 
@@ -203,7 +225,8 @@ impl Draft {
         ensure_distinct(self.fields.iter())?;
         let schema = StructType::new_unchecked(self.fields.clone());
         if self.before.as_ref().is_none_or(|before| *before.schema != schema) {
-            self.metadata.schema_string = schema_text(&schema)?;
+            let logged = (!self.is_replaced).then_some(self.metadata.schema_string.as_str());
+            self.metadata.schema_string = schema_json::write(&schema, logged)?;
         }
         let protocol = self.protocol(&schema);
         let unchanged =
@@ -214,11 +237,11 @@ impl Draft {
                 self.validate(&schema)?;
                 let table = Definition::new(protocol, self.metadata.clone())
                     .map_err(|error| Error::new(ErrorKind::InvalidInput, error.message()))?;
-                self.validate_settings(&table)?;
                 changes.definition = Some(table.clone());
                 table
             }
         };
+        self.validate_settings(&table)?;
         if let Some(columns) = &self.clustering {
             changes.domains.push(clustering_domain(&table, columns)?);
         }
@@ -260,7 +283,8 @@ impl Draft {
         }
         let schema = StructType::new_unchecked(draft.fields);
         if schema != *then.schema {
-            draft.metadata.schema_string = schema_text(&schema)?;
+            draft.metadata.schema_string =
+                schema_json::write(&schema, Some(&then.metadata.schema_string))?;
         }
         let mut wanted = Feature::all_in(&then.protocol);
         wanted
@@ -278,6 +302,9 @@ impl Draft {
             before.is_none_or(|table| !feature.is_used(&table.metadata, &table.schema))
         });
         wanted.extend(&self.features);
+        if wanted.contains(&Feature::VARIANT_SHREDDING) {
+            wanted.push(Feature::VARIANT);
+        }
         if let Some(lowest) = &self.lowest {
             let version = |most, asked: u32| if asked > most { 1 } else { asked };
             let legacy = Protocol::legacy(
@@ -313,7 +340,7 @@ impl Draft {
             last = last.max(field.column_mapping_id().unwrap_or(0))
         });
         edit_all(&mut self.fields, &mut |field| {
-            if !field.metadata.contains_key(FIELD_ID) {
+            if !field.metadata.contains_key(FIELD_ID) && !is_udt_field(field) {
                 last += 1;
                 let name =
                     if keep_names { field.name.clone() } else { format!("col-{}", Uuid::new_v4()) };
@@ -344,11 +371,6 @@ impl Draft {
 /// The name of a field that a rename does not change.
 pub(super) fn lasting_name(field: &StructField) -> &str {
     rules::text(field, PHYSICAL_NAME).unwrap_or(&field.name)
-}
-
-fn schema_text(schema: &StructType) -> Result<String> {
-    serde_json::to_string(schema)
-        .map_err(|error| Error::new(ErrorKind::InvalidInput, error.to_string()))
 }
 
 fn clustering_domain(table: &Definition, columns: &[Vec<String>]) -> Result<Domain> {

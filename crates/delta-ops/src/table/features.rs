@@ -6,7 +6,7 @@ use std::str::FromStr;
 use delta_kernel::schema::{DataType, StructType};
 
 use super::schema::{any_field, any_type};
-use super::{Definition, keys, nearest, rules};
+use super::{Definition, collation, keys, nearest, rules};
 use crate::{Error, Metadata, Protocol, Result, bail};
 
 /// A table feature of the Delta protocol.
@@ -29,7 +29,7 @@ pub struct Feature {
 enum Trigger {
     /// Being listed is all there is to it.
     None,
-    /// Any of these properties, set to `true`.
+    /// A property set to `true`. Of its names, the first that the table has decides.
     Flag(&'static [&'static str]),
     /// A field with metadata under this key.
     FieldKey(&'static str),
@@ -60,7 +60,7 @@ impl Feature {
     /// CHECK constraints.
     pub const CHECK_CONSTRAINTS: Self = writer("checkConstraints", Trigger::Test(|table, _| table.configuration.keys().any(|key| key.starts_with(keys::CONSTRAINT)))).legacy(3);
     /// The change data feed.
-    pub const CHANGE_DATA_FEED: Self = writer("changeDataFeed", Trigger::Flag(&[keys::CHANGE_FEED])).legacy(4);
+    pub const CHANGE_DATA_FEED: Self = writer("changeDataFeed", Trigger::Flag(&[keys::CHANGE_FEED, keys::CHANGE_FEED_OLD_NAME])).legacy(4);
     /// Columns computed from other columns.
     pub const GENERATED_COLUMNS: Self = writer("generatedColumns", Trigger::FieldKey(rules::GENERATION)).legacy(4);
     /// Columns that can be renamed and dropped.
@@ -92,9 +92,9 @@ impl Feature {
     /// A catalog ratifies each commit.
     pub const CATALOG_MANAGED: Self = reader("catalogManaged", Trigger::None).once("catalogOwned-preview");
     /// Data files must hold the partition columns.
-    pub const MATERIALIZE_PARTITION_COLUMNS: Self = writer("materializePartitionColumns", Trigger::None);
+    pub const MATERIALIZE_PARTITION_COLUMNS: Self = writer("materializePartitionColumns", Trigger::Flag(&[keys::MATERIALIZE_PARTITIONS]));
     /// Writers may leave variants unshredded, as we do. A shredded file is refused when read.
-    const VARIANT_SHREDDING: Self = reader("variantShredding", Trigger::Flag(&["delta.enableVariantShredding"])).once("variantShredding-preview");
+    pub(super) const VARIANT_SHREDDING: Self = reader("variantShredding", Trigger::Flag(&["delta.enableVariantShredding"])).once("variantShredding-preview");
     /// Limits log clean-up, which we then leave out.
     pub(crate) const CHECKPOINT_PROTECTION: Self = writer("checkpointProtection", Trigger::None);
 
@@ -105,7 +105,7 @@ impl Feature {
         Self::IN_COMMIT_TIMESTAMP, Self::V2_CHECKPOINT, Self::TYPE_WIDENING, Self::TIMESTAMP_NTZ,
         Self::COLUMN_DEFAULTS, Self::VACUUM_PROTOCOL_CHECK, Self::VARIANT, Self::CATALOG_MANAGED,
         Self::MATERIALIZE_PARTITION_COLUMNS, Self::VARIANT_SHREDDING, Self::CHECKPOINT_PROTECTION,
-        writer("collations", Trigger::FieldKey("__COLLATIONS")).once("collations-preview").read_only(),
+        writer("collations", Trigger::Test(|_, schema| is_collated(schema))).once("collations-preview").read_only(),
         writer("icebergCompatV1", Trigger::Flag(&["delta.enableIcebergCompatV1"])).read_only(),
         writer("icebergCompatV2", Trigger::Flag(&["delta.enableIcebergCompatV2"])).read_only(),
         writer("icebergCompatV3", Trigger::Flag(&["delta.enableIcebergCompatV3"])).read_only(),
@@ -152,12 +152,12 @@ impl Feature {
     }
 
     pub(super) fn is_used(self, metadata: &Metadata, schema: &StructType) -> bool {
-        let is_true = |key: &&str| {
-            metadata.configuration.get(*key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
-        };
         match self.trigger {
             Trigger::None => false,
-            Trigger::Flag(keys) => keys.iter().any(is_true),
+            Trigger::Flag(keys) => {
+                let value = keys.iter().find_map(|key| metadata.configuration.get(*key));
+                value.is_some_and(|value| value.eq_ignore_ascii_case("true"))
+            }
             Trigger::FieldKey(key) => any_field(schema, &|field| field.metadata.contains_key(key)),
             Trigger::Test(test) => test(metadata, schema),
         }
@@ -200,6 +200,10 @@ impl FromStr for Feature {
             ),
         }
     }
+}
+
+fn is_collated(schema: &StructType) -> bool {
+    schema.fields().any(|field| collation(field).is_some())
 }
 
 /// The lowest protocol that keeps all of `current`, if any, and adds `wanted`.
@@ -247,6 +251,18 @@ pub(super) fn raise(current: Option<&Protocol>, wanted: &[Feature]) -> Protocol 
     }
 }
 
+/// `protocol` with the features that the schema's types need, if it is one that lists no features.
+/// Spark asks for them only of a protocol that has a list.
+pub(super) fn with_implied_types(
+    protocol: &Protocol,
+    metadata: &Metadata,
+    schema: &StructType,
+) -> Protocol {
+    let mut needed = vec![Feature::TIMESTAMP_NTZ, Feature::VARIANT];
+    needed.retain(|feature| protocol.min_writer_version < 7 && feature.is_used(metadata, schema));
+    raise(Some(protocol), &needed)
+}
+
 pub(super) fn ensure_readable(protocol: &Protocol) -> Result<()> {
     let unknown: Vec<_> = protocol
         .reader_features
@@ -282,6 +298,9 @@ pub(super) fn ensure_writable(table: &Definition) -> Result<()> {
     };
     let mut refused: Vec<_> =
         protocol.writer_features.iter().flatten().filter(|name| !honoured(name)).cloned().collect();
+    if refused.is_empty() && is_collated(table.schema()) {
+        refused.push("collations".into());
+    }
     if let Some(formats) = table.property(keys::UNIFORM).filter(|formats| !formats.is_empty()) {
         refused.push(format!("UniForm ({formats})"));
     }

@@ -1,13 +1,16 @@
 //! What a table is, apart from its rows: schema, properties, features and rules.
 
 mod alter;
+mod collation;
 mod ddl;
 mod draft;
 mod features;
 mod interval;
+mod kernel_metadata;
 mod properties;
 mod rules;
 mod schema;
+mod schema_json;
 mod text_limits;
 mod validate;
 
@@ -18,17 +21,18 @@ use delta_kernel::table_features::ColumnMappingMode;
 use delta_kernel::table_properties::TableProperties;
 
 pub(crate) use alter::is_wider;
+pub use collation::collation;
 pub use ddl::{parse_column_path, parse_columns};
 pub use draft::{Draft, create};
 pub use features::Feature;
 pub(crate) use interval::plain_interval;
-pub(crate) use properties::{keys, respelled};
+pub(crate) use properties::keys;
 pub use rules::{Check, ColumnRule, Identity};
 pub use schema::{find_field, nearest, same_name, type_text};
 pub use text_limits::{TextLimit, text_limits};
 
 use crate::log::kernel;
-use crate::{Metadata, Protocol, Result};
+use crate::{Metadata, Protocol, Result, bail};
 
 /// A valid protocol and metadata, parsed.
 #[derive(Debug, Clone)]
@@ -44,7 +48,9 @@ impl Definition {
     /// Fails on a table that we cannot read.
     pub(crate) fn new(protocol: Protocol, metadata: Metadata) -> Result<Self> {
         features::ensure_readable(&protocol)?;
-        let (schema, settings, mapping) = kernel::configure(&protocol, &respelled(&metadata)?)?;
+        let schema = Arc::new(schema_json::parse(&metadata.schema_string)?);
+        let implied = features::with_implied_types(&protocol, &metadata, &schema);
+        let (settings, mapping) = kernel::configure(&implied, &metadata.narrowed(&schema)?)?;
         Ok(Self { protocol, metadata, schema, settings, mapping })
     }
 
@@ -106,12 +112,28 @@ impl Definition {
 
     /// Whether `feature` is supported, and also switched on or used by the schema.
     pub fn uses(&self, feature: Feature) -> bool {
-        self.supports(feature) && feature.is_used(&self.metadata, &self.schema)
+        // Before protocols listed features, Spark goes by the feed's property alone.
+        let is_implied =
+            feature == Feature::CHANGE_DATA_FEED && self.protocol.min_writer_version < 7;
+        (self.supports(feature) || is_implied) && feature.is_used(&self.metadata, &self.schema)
     }
 
     /// Fails, naming the feature, on a table that we cannot write.
     pub fn ensure_writable(&self) -> Result<()> {
         features::ensure_writable(self)
+    }
+
+    /// Fails if adding or removing a file would leave a symlink manifest stale. Athena, Presto and
+    /// Redshift read the files that it lists, and only Spark rewrites it.
+    pub fn ensure_files_may_change(&self) -> Result<()> {
+        const KEY: &str = keys::SYMLINK_MANIFEST;
+        if self.property(KEY).is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            bail!(
+                Unsupported,
+                "the table keeps a symlink manifest, which this library cannot update, so its readers would see old rows; write the table with Spark, or unset {KEY}"
+            );
+        }
+        Ok(())
     }
 
     /// The physical names of the columns that keep row ids and row commit versions through a

@@ -4,6 +4,7 @@ use delta_kernel::schema::{DataType, MetadataValue, StructField, StructType};
 use delta_kernel::table_properties::DataSkippingNumIndexedCols;
 use deltalake_core::table::config::TablePropertiesExt;
 
+use super::schema_json::is_udt_struct;
 use super::{Definition, keys, same_name};
 
 pub(super) const DEFAULT: &str = "CURRENT_DEFAULT";
@@ -138,7 +139,7 @@ impl Definition {
 
 fn collect_leaves<'a>(path: Vec<&'a StructField>, leaves: &mut Vec<Vec<&'a StructField>>) {
     match path.last().map(|field| &field.data_type) {
-        Some(DataType::Struct(fields)) => {
+        Some(kind @ DataType::Struct(fields)) if !is_udt_struct(kind) => {
             fields
                 .fields()
                 .for_each(|field| collect_leaves([&path[..], &[field]].concat(), leaves));

@@ -4,6 +4,7 @@ use delta_kernel::schema::{DataType, PrimitiveType, StructType};
 use itertools::Itertools;
 
 use super::schema::{any_field, ensure_distinct};
+use super::schema_json::{is_udt_field, is_udt_struct};
 use super::{ColumnRule, Definition, Draft, Feature, ddl, find_field, keys};
 use crate::{Error, Result, bail};
 
@@ -59,7 +60,9 @@ impl Draft {
     /// What another writer left in a table does not stand in the way of other changes.
     pub(super) fn validate_settings(&self, table: &Definition) -> Result<()> {
         let before = self.before.as_ref();
-        if before.is_none_or(|before| validate_stats_columns(before).is_ok()) {
+        if self.sets_stats_columns
+            || before.is_none_or(|before| validate_stats_columns(before).is_ok())
+        {
             validate_stats_columns(table)?;
         }
         let is_both = |table: &Definition| {
@@ -69,6 +72,17 @@ impl Draft {
             bail!(
                 InvalidInput,
                 "a table cannot be both clustered and partitioned; write the rows to a new table that is one of the two"
+            );
+        }
+        let is_contradictory = |table: &Definition| {
+            table.settings.row_tracking_suspended == Some(true) && table.uses(Feature::ROW_TRACKING)
+        };
+        if is_contradictory(table) && !before.is_some_and(is_contradictory) {
+            bail!(
+                InvalidInput,
+                "row tracking cannot be both enabled and suspended; unset {} or {}",
+                keys::ROW_TRACKING,
+                keys::ROW_TRACKING_SUSPENDED
             );
         }
         Ok(())
@@ -83,18 +97,28 @@ fn validate_stats_columns(table: &Definition) -> Result<()> {
         let path = table.field_path(column.path()).map_err(|error| {
             Error::new(error.kind(), format!("{}. Change {KEY}, which lists it", error.message()))
         })?;
-        let has_no_bounds = matches!(&path[..], [field] if table.is_partition(&field.name)
-            || matches!(field.data_type, DataType::BOOLEAN | DataType::BINARY | DataType::Array(_) | DataType::Map(_)));
+        let has_no_bounds = matches!(&path[..], [field] if table.is_partition(&field.name) || !has_bounds(&field.data_type))
+            || path.iter().any(|field| is_udt_field(field));
         let path = table.physical_path(&path);
         if has_no_bounds || seen.iter().any(|other| other.iter().zip(&path).all(|(a, b)| a == b)) {
             bail!(
                 InvalidInput,
-                "{KEY} cannot list {column}; name each column once, and no partition, boolean, binary, array or map column"
+                "{KEY} cannot list {column}; name each column once, and no partition, boolean, binary, array, map, void, interval or user-defined column"
             );
         }
         seen.push(path);
     }
     Ok(())
+}
+
+fn has_bounds(kind: &DataType) -> bool {
+    use PrimitiveType::{Binary, Boolean, IntervalDayTime, IntervalYearMonth, Void};
+    match kind {
+        DataType::Primitive(Binary | Boolean | IntervalDayTime | IntervalYearMonth | Void)
+        | DataType::Array(_)
+        | DataType::Map(_) => false,
+        other => !is_udt_struct(other),
+    }
 }
 
 fn validate_type(column: &str, kind: &DataType, depth: usize) -> Result<()> {
