@@ -5,6 +5,7 @@ use polars::prelude::*;
 use polars_plan::dsl::{BooleanFunction, StructFunction, TemporalFunction};
 use polars_plan::plans::{IR, is_elementwise_rec};
 
+use super::collation::Collated;
 use super::depth::{DEEPEST, too_deep};
 use super::padding::{Padded, trimmed, trimmed_values};
 use super::{SOURCE, TARGET, arithmetic, balanced, decimal, is_and, literal, terms};
@@ -17,22 +18,23 @@ use crate::types::polars_schema;
 pub(crate) struct Scope {
     pub(super) schema: Schema,
     pub(super) padded: Padded,
+    collated: Collated,
     /// Whether they are called `source.name` and `target.name`.
     is_merge: bool,
 }
 
 impl Scope {
     pub fn of(table: &Definition) -> Self {
-        Self::of_schema(polars_schema(table.schema())).padded_as(table)
+        Self::of_schema(polars_schema(table.schema())).with_strings_of(table)
     }
 
-    /// The same columns, of which those that `table` has as `char(n)` are compared as such.
-    pub fn padded_as(self, table: &Definition) -> Self {
-        Self { padded: Padded::of(table, ""), ..self }
+    /// The same columns, with the padding and the collations that their strings have in `table`.
+    pub fn with_strings_of(self, table: &Definition) -> Self {
+        Self { padded: Padded::of(table, ""), collated: Collated::of(table), ..self }
     }
 
     pub fn of_schema(schema: Schema) -> Self {
-        Self { schema, padded: Padded::default(), is_merge: false }
+        Self { schema, padded: Padded::default(), collated: Collated::default(), is_merge: false }
     }
 
     /// The columns of either side of a merge, or of both.
@@ -46,12 +48,14 @@ impl Scope {
                 .flat_map(Schema::iter)
                 .map(move |(name, dtype)| Field::new(format!("{side}{name}").into(), dtype.clone()))
         });
-        Self { schema: fields.collect(), padded, is_merge: true }
+        // A table with a collation is never written, so never merged into.
+        Self { schema: fields.collect(), padded, collated: Collated::default(), is_merge: true }
     }
 
     /// A row-wise condition, with its names and literals fitted to the columns.
     pub fn predicate(&self, expr: &Expr) -> Result<Expr> {
         let bound = self.bind(expr, 0)?;
+        self.collated.ensure_not_compared(&bound)?;
         match self.ensure_row_wise(&bound)? {
             DataType::Boolean => Ok(bound),
             DataType::Null => Ok(lit(false)),

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod bind;
+mod collation;
 mod decimal;
 mod depth;
 mod literal;

@@ -90,7 +90,7 @@ impl Profile {
         let schema = frame.collect_schema()?;
         let mut scope = Scope::of_schema(Schema::clone(&schema));
         if let Some(origin) = crate::scan::origins(&frame).first() {
-            scope = scope.padded_as(origin.snapshot.definition());
+            scope = scope.with_strings_of(origin.snapshot.definition());
         }
         if let Some(filter) = &self.filter {
             frame = frame.filter(scope.predicate(filter)?);

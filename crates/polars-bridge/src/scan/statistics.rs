@@ -2,6 +2,7 @@
 
 use delta_ops::{
     DataType as Delta, Definition, FileFacts, PrimitiveType, Stat, StatsReader, StructField, Value,
+    collation,
 };
 use polars::prelude::*;
 use polars_core::runtime::RAYON;
@@ -152,6 +153,10 @@ fn collect_leaves(
     match &field.data_type {
         Delta::Struct(fields) => {
             fields.fields().for_each(|field| collect_leaves(table, field, path.clone(), leaves))
+        }
+        // The bounds of a string with a collation need not be in the order of its bytes.
+        Delta::Primitive(_) if collation(field).is_some() => {
+            leaves.push((path, PrimitiveType::Void))
         }
         Delta::Primitive(kind) => leaves.push((path, kind.clone())),
         // These have a null count and no bounds, as a void does.

@@ -3,6 +3,7 @@
 //! Polars' SQL knows one-part names only, minds letter case and recurses along chains. So the
 //! query is parsed here, fitted to the tables, and printed again for Polars to plan.
 
+mod collations;
 mod filter;
 mod joins;
 mod literals;
@@ -30,6 +31,7 @@ pub fn plan(context: &Context, text: &str, aliases: &[(String, Address)]) -> Res
     let tokens = syntax::tokens(&GenericDialect, text).map_err(unreadable)?;
     let as_written = parse(tokens.clone())?;
     let tables = tables::open(context, &as_written, aliases)?;
+    collations::ensure_not_compared(&as_written, &tokens, &tables)?;
     let mut query = parse(spelling::unify(tokens, &tables))?;
     syntax::settle(&mut query);
     joins::ensure_supported(&query)?;

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use itertools::Itertools;
 use sqlparser::ast::{Ident, ObjectName, Query, TableFactor, Visit, Visitor, visit_relations_mut};
-use uc_facade::delta_ops::{Snapshot, TextLimit, nearest, same_name, text_limits};
+use uc_facade::delta_ops::{Snapshot, TextLimit, collation, nearest, same_name, text_limits};
 use uc_facade::polars::prelude::Schema;
 use uc_facade::{Address, Scan, block_on, polars_schema};
 
@@ -29,6 +29,12 @@ impl Source {
             [TextLimit::Exactly(length)] if self.schema.get(name)?.is_string() => Some(length),
             _ => None,
         }
+    }
+
+    /// The columns that hold strings with a collation, each with the collation's name.
+    pub fn collations(&self) -> impl Iterator<Item = (&str, &str)> {
+        let columns = self.snapshot.definition().schema().fields();
+        columns.filter_map(|field| Some((field.name.as_str(), collation(field)?)))
     }
 
     fn is_called(&self, name: &ObjectName) -> bool {

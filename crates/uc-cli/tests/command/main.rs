@@ -3,6 +3,7 @@
 mod calls;
 mod catalog;
 mod changes;
+mod collations;
 mod csv;
 mod files;
 mod json_lines;
