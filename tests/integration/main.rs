@@ -15,6 +15,7 @@ mod scan_options;
 mod shifting_log;
 mod sink_options;
 mod soak;
+mod spark_logs;
 mod spark_sql;
 mod spellings;
 mod staging_folder;
