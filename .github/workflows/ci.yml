@@ -11,5 +11,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/setup
-      # With CI set, the lack of the conformance corpus, which is not in the repository, is an error.
-      - run: env -u CI cargo xtask ci
+      - uses: ./.github/actions/corpora
+        with:
+          url: ${{ vars.CONFORMANCE_URL }}
+      - run: cargo xtask ci

@@ -21,15 +21,18 @@ jobs:
         with:
           fetch-depth: 0
       - uses: ./.github/actions/setup
+      - uses: ./.github/actions/corpora
+        with:
+          url: ${{ vars.CONFORMANCE_URL }}
       - run: |
           git config user.name "$GITHUB_ACTOR"
           git config user.email "$GITHUB_ACTOR@users.noreply.github.com"
       - if: ${{ !inputs.publish }}
-        run: env -u CI cargo xtask release "$VERSION" --dry-run
+        run: cargo xtask release "$VERSION" --dry-run
       # An upload cannot be undone, so it comes after all else that can fail.
       - if: ${{ inputs.publish }}
         run: |
-          env -u CI cargo xtask release "$VERSION"
+          cargo xtask release "$VERSION"
           git push --atomic --follow-tags
           gh release create "v$VERSION" target/dist/ucp-* --notes "See CHANGELOG.md."
         env:

@@ -3,18 +3,18 @@
 import os
 import re
 import subprocess
+from dataclasses import replace
 
 from harness.environment import REPOSITORY
+from harness.one_at_a_time import creating_one_at_a_time
 
-# Unity Catalog 0.8.0 can accept two simultaneous creations of one name. It then stores both, and
-# answers 500 for that name, so the race is run on the fake and the local catalog only.
-CASES = ["::real", "--skip=concurrent_creators", "--show-output"]
+RACE = "concurrent_creators"
 
 
-def test_rust_catalog_cases(catalog):
+def run_cases(catalog, *filters):
     # One package alone would get other features than the workspace, and build Polars again.
     cases = subprocess.run(
-        ["cargo", "test", "--workspace", "--test=integration", "--", *CASES],
+        ["cargo", "test", "--workspace", "--test=integration", "--", "--ignored", *filters],
         cwd=REPOSITORY,
         env=os.environ | catalog.rust_test_variables,
         stdout=subprocess.PIPE,
@@ -23,4 +23,12 @@ def test_rust_catalog_cases(catalog):
     )
     assert cases.returncode == 0, cases.stdout
     assert re.search(r"catalog::shared::\w+::real \.\.\. ok", cases.stdout), cases.stdout
-    assert "\nskipped: " not in cases.stdout
+
+
+def test_rust_catalog_cases(catalog):
+    run_cases(catalog, "::real", f"--skip={RACE}")
+
+
+def test_rust_concurrent_creators(catalog):
+    with creating_one_at_a_time(catalog.url) as url:
+        run_cases(replace(catalog, url=url), RACE)

@@ -73,16 +73,19 @@ fn check_python(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// The corpus is other projects' test data, so it lies beside the checkout and not in it.
+/// The corpora are other projects' test data, so they lie beside the checkout and not in it.
 fn score_conformance(project: &Project) -> Result<()> {
-    let scorer = project.root.join("../shared/conformance/score.py");
-    if !scorer.exists() {
-        ensure!(env::var_os("CI").is_none(), "CI needs {}", scorer.display());
-        eprintln!("SKIPPED the conformance corpus: there is no {}", scorer.display());
-        return Ok(());
+    let tables = project.root.join("../shared/conformance");
+    for corpus in [tables.clone(), tables.join("parquet")] {
+        if !corpus.join("cases.json").exists() {
+            ensure!(env::var_os("CI").is_none(), "CI needs the corpus {}", corpus.display());
+            eprintln!("SKIPPED a conformance corpus: there is none in {}", corpus.display());
+            continue;
+        }
+        let score = tools::python(project)?.arg(tables.join("score.py"));
+        score.args(["cli", "--corpus"]).arg(corpus).env("UCP", interop::ucp(project)?).run()?;
     }
-    let score = tools::python(project)?.arg(scorer).arg("cli");
-    Ok(score.env("UCP", interop::ucp(project)?).run()?)
+    Ok(())
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ struct Site {
 }
 
 impl Site {
-    async fn on(backend: &str) -> Option<Self> {
+    async fn on(backend: &str) -> Self {
         let (fake, folder) = (FakeUnity::start().await, TempDir::new().unwrap());
         let (server, root) = match backend {
             "fake" => (Some((fake.url(), ADMIN.to_owned())), "s3://lake".to_owned()),
@@ -33,8 +33,7 @@ impl Site {
                 let [Ok(url), Ok(token), Ok(root)] =
                     names.map(|name| std::env::var(format!("UCP_TEST_{name}")))
                 else {
-                    eprintln!("skipped: `cargo xtask interop` gives this test a real server");
-                    return None;
+                    panic!("UCP_TEST_* name no server; `cargo xtask interop` starts one");
                 };
                 (Some((url, token)), root)
             }
@@ -59,7 +58,7 @@ impl Site {
         let (names, plain) = (site.connection.catalog().unwrap(), NamespaceOptions::default());
         names.create_catalog(&site.catalog, &plain).await.unwrap();
         names.create_schema(&site.schema(), &plain).await.unwrap();
-        Some(site)
+        site
     }
 
     /// A connection that shares no cache with any other.
@@ -111,12 +110,20 @@ macro_rules! cases {
     ($backends:tt: $($case:ident),* $(,)?) => { $(cases!(@one $case $backends);)* };
     (@one $case:ident [$($backend:ident),*]) => {
         mod $case {
-            $(#[tokio::test]
-            async fn $backend() {
-                if let Some(site) = super::Site::on(stringify!($backend)).await {
-                    super::$case(&site).await;
-                }
-            })*
+            $(cases!(@test $case $backend);)*
+        }
+    };
+    (@test $case:ident real) => {
+        #[tokio::test]
+        #[ignore = "needs a real server, which `cargo xtask interop` starts"]
+        async fn real() {
+            super::$case(&super::Site::on("real").await).await;
+        }
+    };
+    (@test $case:ident $backend:ident) => {
+        #[tokio::test]
+        async fn $backend() {
+            super::$case(&super::Site::on(stringify!($backend)).await).await;
         }
     };
 }

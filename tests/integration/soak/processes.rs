@@ -22,9 +22,11 @@ fn killed_processes_lose_nothing_and_their_repeats_double_nothing() {
     let built =
         env::current_exe().unwrap().with_file_name(format!("../ucp{}", env::consts::EXE_SUFFIX));
     let ucp = env::var_os("UCP").map_or(built, PathBuf::from);
-    if !ucp.exists() {
-        return println!("skipped: there is no {}; build the workspace", ucp.display());
-    }
+    assert!(
+        ucp.exists(),
+        "there is no {}; run `cargo test --workspace`, or set UCP",
+        ucp.display()
+    );
     let mut random = seeded();
     let rounds = Vec::from_iter((0..scaled(1)).map(|_| round(&ucp, &mut random)));
     tally("racing commits", rounds.iter().map(|(commits, _)| commits).sum());
