@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use anyhow::{Error, Result, anyhow};
 use itertools::Itertools;
 use uc_facade::polars::prelude::PolarsError;
-use uc_facade::query_error;
+use uc_facade::{block_on, query_error, shut_down};
 
 use crate::output::printable_lines;
 
@@ -43,7 +43,10 @@ pub fn note_signal(status: i32) {
 /// Prints a failure, and gives the exit status.
 pub fn status(outcome: Result<()>) -> ExitCode {
     match outcome {
-        Err(_) if let Some(status) = SIGNALLED.get() => ExitCode::from(*status),
+        Err(_) if let Some(status) = SIGNALLED.get() => {
+            block_on(shut_down());
+            ExitCode::from(*status)
+        }
         Err(error) if !is_closed_pipe(&error) => {
             let _ = writeln!(io::stderr(), "error: {}", printable_lines(&message(&error)));
             ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })

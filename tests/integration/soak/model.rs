@@ -268,6 +268,7 @@ impl Model {
             Step::Upsert(rows) => ok(table.merge(input(rows), ["id"]).execute()),
             Step::Reconcile(rows, filter) => ok(table
                 .merge(input(rows), ["id"])
+                .allow_empty(true)
                 .when(Clause::matched_delete().only_if(source("v").is_null()))
                 .when(Clause::matched_update([("v", target("v") + source("v"))]))
                 .when(Clause::not_matched_by_source_delete().only_if(filter.expr()))

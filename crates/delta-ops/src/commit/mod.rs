@@ -76,7 +76,10 @@ where
         back_off(options.backoff, work.restarts).await;
         reruns += 1;
     };
-    work.discard().await;
+    // A cancelled plan may still be writing. Its files go when it lets go of them.
+    if !result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
+        work.discard().await;
+    }
     result
 }
 

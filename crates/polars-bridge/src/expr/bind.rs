@@ -322,6 +322,12 @@ impl Scope {
                 let zone = self.schema.iter_values().any(has_zone).then_some(TimeZone::UTC);
                 *subject = subject.clone().cast(DataType::Datetime(TimeUnit::Microseconds, zone));
             }
+            // Polars keeps the type, though 99.9 rounds to a number with one more digit.
+            (FunctionExpr::Round { .. } | FunctionExpr::Ceil | FunctionExpr::Floor, [subject])
+                if let DataType::Decimal(_, places) = self.dtype(subject)? =>
+            {
+                *subject = subject.clone().cast(DataType::Decimal(decimal::MOST_DIGITS, places));
+            }
             // The lowest integer has no opposite in its own type.
             (FunctionExpr::Negate | FunctionExpr::Abs, [subject])
                 if literal::value(subject).is_none() && self.dtype(subject)?.is_integer() =>

@@ -19,7 +19,7 @@ const FIELD_ID: &str = "PARQUET:field_id";
 /// A top-level column, ready for Polars' decoder.
 #[derive(Debug, Clone)]
 pub(crate) struct Presented {
-    pub node: Node,
+    /// Gives the decoder the column's nesting, and which of its levels may be null.
     pub field: ArrowField,
     pub leaves: Vec<PresentedLeaf>,
 }
@@ -60,7 +60,38 @@ impl Presented {
     ) -> Self {
         let leaves = node.leaves().into_iter().zip(transcoders);
         let leaves = leaves.map(|(placed, transcoder)| PresentedLeaf { placed, transcoder });
-        Self { leaves: leaves.collect(), node, field }
+        Self { leaves: leaves.collect(), field }
+    }
+
+    /// A Parquet schema for the column. The decoder takes only each leaf's type and highest levels
+    /// from it, so each leaf has parents of its own, as many as those levels need.
+    pub fn elements(&self) -> Vec<SchemaElement> {
+        let parent = |name: &str, repetition, children: usize| SchemaElement {
+            num_children: Some(children as i32),
+            ..group(name, repetition)
+        };
+        let mut elements = Vec::new();
+        if self.field.dtype.is_nested() {
+            elements.push(parent(&self.field.name, Repetition::REQUIRED, self.leaves.len()));
+        }
+        for leaf in &self.leaves {
+            let PlacedLeaf { element, depth, .. } = &leaf.placed;
+            let optional = depth.definition - depth.repetition - i16::from(leaf.may_be_null());
+            let parents = (0..depth.repetition).map(|_| Repetition::REPEATED);
+            let parents = parents.chain((0..optional).map(|_| Repetition::OPTIONAL));
+            elements.extend(parents.map(|repetition| parent(&element.name, repetition, 1)));
+            let own = if leaf.may_be_null() { Repetition::OPTIONAL } else { Repetition::REQUIRED };
+            elements.push(SchemaElement { repetition_type: Some(own), ..element.clone() });
+        }
+        elements
+    }
+}
+
+impl PresentedLeaf {
+    /// Whether the leaf or any of its parents is optional. If Polars is told that a leaf within a
+    /// null struct is required, `unspecialized_decode` keeps a validity for only some of its pages.
+    pub(super) fn may_be_null(&self) -> bool {
+        self.placed.depth.definition > self.placed.depth.repetition
     }
 }
 

@@ -13,6 +13,7 @@ use polars_arrow::bitmap::Bitmap;
 use polars_buffer::Buffer;
 use polars_parquet::parquet::metadata::Descriptor;
 use polars_parquet::parquet::read::{BasicDecompressor, PageMetaData, PageReader};
+use polars_parquet::parquet::schema::Repetition;
 use polars_parquet::parquet::schema::types::PrimitiveType;
 use polars_parquet::read::{Filter, column_iter_to_arrays};
 use polars_parquet_format::{ColumnMetaData, SchemaElement, Type};
@@ -186,7 +187,10 @@ impl StoredFile {
             let stored = self.chunk(group, leaf.placed.chunk);
             let chunk = leaf.prepare(&self.footer, stored, bytes.get(chunk_range(stored)), rows)?;
             let physical = (chunk.meta.type_, leaf.placed.element.type_length).try_into()?;
-            let primitive_type = PrimitiveType::from_physical(field.name.clone(), physical);
+            let mut primitive_type = PrimitiveType::from_physical(field.name.clone(), physical);
+            if !leaf.may_be_null() {
+                primitive_type.field_info.repetition = Repetition::Required;
+            }
             types.push(primitive_type.clone());
             pages.push(page_reader(leaf, primitive_type, chunk)?);
         }

@@ -117,9 +117,10 @@ struct ShownColumn {
 }
 
 impl ShownColumn {
-    fn new(Presented { node, field, leaves }: Presented, refusal: Option<Error>) -> Self {
-        let leaves = leaves.into_iter().map(Arc::new).collect();
-        Self { elements: node.elements(), field, leaves, refusal }
+    fn new(presented: Presented, refusal: Option<Error>) -> Self {
+        let elements = presented.elements();
+        let leaves = presented.leaves.into_iter().map(Arc::new).collect();
+        Self { elements, field: presented.field, leaves, refusal }
     }
 }
 

@@ -10,7 +10,7 @@ use delta_ops::{
 use polars::prelude::*;
 
 pub(crate) use conform::{conform, exactly_or_null, map_parts, visible};
-pub(crate) use storable::ensure_storable;
+pub(crate) use storable::{ensure_spreadable, ensure_storable};
 pub(crate) use values::{ColumnBuilder, shown, value_of};
 
 /// The schema that a scan of these columns has. A map is a list of `{key, value}`.

@@ -19,6 +19,21 @@ pub(crate) fn ensure_storable(column: &str, values: &Series, dtype: &DataType) -
     ensure_digits_fit(column, values)
 }
 
+/// Fails on a decimal with too many digits that is one value for every row, as Polars panics when
+/// it spreads that out.
+pub(crate) fn ensure_spreadable(values: &Column) -> Result<()> {
+    match values.as_scalar_column().map(|constant| constant.scalar().value()) {
+        Some(AnyValue::Decimal(digits, precision, scale)) => {
+            let one = Int128Chunked::from_vec(PlSmallStr::EMPTY, vec![*digits]);
+            ensure_digits_fit(
+                values.name(),
+                &one.into_decimal_unchecked(*precision, *scale).into_series(),
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
 fn ensure_digits_fit(column: &str, values: &Series) -> Result<()> {
     match values.dtype() {
         DataType::Decimal(precision, scale) => {

@@ -9,7 +9,7 @@ use polars::prelude::*;
 use crate::error::Result;
 use crate::expr::{Scope, columns_of, spark_sql};
 use crate::query::{evaluate, holds};
-use crate::types::{conform, polars_schema, shown, visible};
+use crate::types::{conform, ensure_spreadable, polars_schema, shown, visible};
 
 /// A table's defaults, generated and identity columns, and constraints, ready to apply.
 pub(crate) struct Rules {
@@ -93,6 +93,7 @@ impl Rules {
     pub fn fit(&self, field: &StructField, values: &Column) -> Result<Column> {
         let dtype = self.schema.try_get(&field.name)?;
         let mut values = values.clone().with_name(field.name.as_str().into());
+        ensure_spreadable(&values)?;
         if values.dtype() != dtype {
             values = conform(values.as_materialized_series(), dtype)?.into();
         }
@@ -210,7 +211,7 @@ pub(crate) fn ensure_holds(rows: &DataFrame, condition: &Expr, label: &str) -> R
     )
 }
 
-/// NOT NULL, and the keys of maps, at every depth. To Spark a null struct breaks that of its fields. Within a list, a map
+/// NOT NULL at every depth. To Spark a null struct breaks that of its fields. Within a list, a map
 /// or a variant it does not, and those nulls are `excused`.
 fn ensure_present(
     path: &str,
@@ -257,35 +258,9 @@ fn ensure_present(
             Some(0),
         ),
         Delta::Map(map) => {
-            let entries = items()?;
-            ensure_present(path, &crate::types::map_entry(map).into(), false, &entries, Some(0))?;
-            ensure_distinct_keys(path, values, &entries)
+            ensure_present(path, &crate::types::map_entry(map).into(), false, &items()?, Some(0))
         }
         Delta::Primitive(_) => Ok(()),
-    }
-}
-
-/// Spark builds no map with a key twice, and leaves open what one would mean.
-fn ensure_distinct_keys(path: &str, maps: &Column, entries: &Column) -> Result<()> {
-    let sizes = visible(maps.as_materialized_series()).list()?.lst_lengths();
-    if sizes.max() <= Some(1) {
-        return Ok(());
-    }
-    let owners = sizes
-        .iter()
-        .zip(0..)
-        .flat_map(|(size, map)| std::iter::repeat_n(map, size.unwrap_or(0) as usize));
-    let owners = IdxCa::from_vec("map".into(), owners.collect()).into_column();
-    let keys = entries.struct_()?.fields_as_columns().swap_remove(0);
-    let pairs =
-        StructChunked::from_columns(PlSmallStr::EMPTY, keys.len(), &[owners, keys.clone()])?;
-    match (!is_first_distinct(&pairs.into_series())?).first_true_idx() {
-        Some(entry) => bail!(
-            InvalidInput,
-            "a map in {path:?} has the key {} twice; keep one of the two",
-            shown(keys.get(entry)?)
-        ),
-        None => Ok(()),
     }
 }
 

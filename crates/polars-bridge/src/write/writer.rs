@@ -312,6 +312,8 @@ impl Stream {
 
     fn append(&mut self, output: &mut Output, rows: usize, chunks: Vec<Chunk>) -> Result<()> {
         ensure_not_cancelled()?;
+        // The commit would refuse too, but only after all the work.
+        output.table.ensure_files_may_change()?;
         let Output { files, is_change_file, layout, options, closed, .. } = output;
         let create = || OpenFile::create(files, &self.partition, *is_change_file, layout, options);
         let mut file = self.file.take().map_or_else(create, Ok)?;

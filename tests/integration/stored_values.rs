@@ -1,0 +1,93 @@
+//! What is stored is what was meant: values fit their columns, and keys are compared as stored.
+
+use uc_facade::ErrorKind::InvalidInput;
+use uc_facade::polars::prelude::*;
+use uc_facade::{Clause, FileOptions};
+use uc_tests::scratch::*;
+
+/// 100.0, which Polars takes for a `decimal(3,1)`.
+fn too_long() -> Series {
+    Int128Chunked::from_vec("d".into(), vec![1000]).into_decimal_unchecked(3, 1).into_series()
+}
+
+#[test]
+fn a_decimal_that_rounds_past_its_digits_is_refused() {
+    for table in Scratch::both("id int, d decimal(3,1)", &[], &[]) {
+        table.append("1,99.9; 2,0.1");
+        for filter in ["true", "id = 1"] {
+            let update = table.update([("d", sql("round(d)"))]).filter(sql(filter));
+            table.assert_refuses(update.execute(), InvalidInput, "100.0 does not fit");
+        }
+        assert_rows(ok(table.scan().filter(sql("ceil(d) = 100")).execute()), "1,99.9");
+        let clause = Clause::matched_update([("d", sql("round(t.d)"))]);
+        let merge = table.merge(frame("id int", "1"), ["id"]).when(clause);
+        table.assert_refuses(merge.execute(), InvalidInput, "100.0 does not fit");
+    }
+}
+
+#[test]
+fn a_decimal_is_checked_at_any_depth_and_as_a_partition_value() {
+    let rows = DataFrame::new(1, vec![too_long().into(), Column::new("id".into(), [1])]).unwrap();
+    let in_struct = as_struct(vec![col("d")]);
+    for value in [col("d"), col("d").implode(true), in_struct.clone(), in_struct.implode(true)] {
+        let table = Scratch::vacant();
+        let sink = table.sink(rows.clone().lazy().select([value.alias("v")]));
+        table.assert_refuses(sink.execute(), InvalidInput, "100.0 does not fit");
+    }
+    let (table, keep_keys) = (Scratch::vacant(), false);
+    let sink =
+        table.sink(rows).partition_by(["d"]).files(FileOptions { keep_keys, ..Default::default() });
+    table.assert_refuses(sink.execute(), InvalidInput, "100.0 does not fit");
+}
+
+#[test]
+fn an_empty_partition_value_matches_the_null_that_it_is_stored_as() {
+    for table in Scratch::both("id int, region string", &["region"], &[]) {
+        let rows = df!("id" => [1], "region" => [""]).unwrap();
+        for _ in 0..3 {
+            ok(table.merge(rows.clone(), ["id", "region"]).null_safe(true).execute());
+        }
+        table.assert_holds("1,null");
+    }
+}
+
+#[test]
+fn a_key_that_fits_no_row_does_not_blur_the_others() {
+    for null_safe in [false, true] {
+        let table = Scratch::new("id bigint");
+        table.append("9007199254740992; 9007199254740993; null");
+        let keys = df!("id" => [9_007_199_254_740_992.0, 0.5]).unwrap();
+        ok(table.merge(keys, ["id"]).null_safe(null_safe).when(Clause::matched_delete()).execute());
+        table.assert_holds("9007199254740993; null");
+    }
+}
+
+#[test]
+fn each_filter_of_an_incremental_scan_applies() {
+    let table = Scratch::new("id int");
+    table.append("1; 2; 3");
+    assert_rows(ok(table.scan_since(0).filter(sql("id > 1")).filter(sql("id < 3")).execute()), "2");
+}
+
+#[test]
+fn keys_that_repeat_on_both_sides_make_no_pairs() {
+    // Joined pair by pair, these would be a thousand million.
+    let days =
+        |count: i32| df!("day" => Vec::from_iter((0..100_000).map(|row| row % count))).unwrap();
+    let table = Scratch::vacant();
+    ok(table.sink(days(10)).execute());
+    let insert = table.merge(days(20), ["day"]).when(Clause::not_matched_insert_all());
+    assert_eq!(ok(insert.execute()).rows_inserted, 50_000);
+    let delete = table.merge(days(5), ["day"]).when(Clause::matched_delete());
+    assert_eq!(ok(delete.execute()).rows_deleted, 50_000);
+    assert_rows(table.lazy().select([len(), col("day").min()]), "100000,5");
+}
+
+#[test]
+fn repeated_keys_still_match_by_the_rest_of_the_condition() {
+    let table = Scratch::new("day int, n int");
+    table.append("1,5; 1,7; 2,5");
+    let merge = table.merge(table.frame("1,6; 1,6; 1,0; 2,5; 2,5"), ["day"]).and(sql("t.n < s.n"));
+    ok(merge.when(Clause::matched_delete()).when(Clause::not_matched_insert_all()).execute());
+    table.assert_holds("1,7; 2,5; 1,0; 2,5; 2,5");
+}
