@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Decimal128Array, Int32Array, TimestampMicrosecondArray};
 use parquet::basic::Encoding;
-use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, Int32Type};
+use parquet::data_type::{
+    BoolType, ByteArray, ByteArrayType, DataType, Int32Type, Int96, Int96Type,
+};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{WriterProperties, WriterVersion};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
@@ -221,4 +223,27 @@ fn a_converted_chunk_may_be_larger_than_one_of_polars_requests() {
     ok(table.sink(ids.lazy()).files(options).execute());
     ok(table.alter().widen_column("v decimal(38,1)").execute());
     assert_rows(table.lazy().select([col("v").sum()]), "499999500000.0");
+}
+
+#[test]
+fn an_input_loses_no_nanosecond() {
+    let table = Scratch::new("id int, v timestamp");
+    let times = [0, 1000, 1001].map(|nanos| Int96::from(vec![nanos, 0, 2_440_588]));
+    add_by_levels(&table, "required int96 v;", |group| leaf::<Int96Type>(group, &times, &[], &[]));
+    fails(collect_async(as_input(&table)), Unsupported, "microseconds");
+}
+
+#[test]
+fn a_note_of_arrow_types_that_cannot_be_read_is_passed_over() {
+    let schema = parse_message_type("message m { required int32 id; }").unwrap();
+    let note = KeyValue::new("ARROW:schema".into(), String::new());
+    let how = WriterProperties::builder().set_key_value_metadata(Some(vec![note])).build();
+    let place = Scratch::vacant();
+    let file = File::create(place.root().join(FILE)).unwrap();
+    let mut writer = SerializedFileWriter::new(file, schema.into(), how.into()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    leaf::<Int32Type>(&mut group, &[1], &[], &[]);
+    group.close().unwrap();
+    writer.close().unwrap();
+    assert_rows(as_input(&place), "1");
 }

@@ -189,7 +189,8 @@ fn a_cast_happens_only_if_it_loses_nothing() {
 #[test]
 fn maps_and_variants_pass_through() {
     let bytes = |text: &str, name: &str| lit(text.as_bytes()).alias(name);
-    let entry = as_struct(vec![lit("k").alias("key"), col("n").alias("value")]);
+    let entry =
+        as_struct(vec![col("n").cast(DataType::String).alias("key"), col("n").alias("value")]);
     let rows = frame("n int", "0; 1").lazy().with_columns([
         entry.implode(true).alias("m"),
         as_struct(vec![bytes("\x01\0\0", "metadata"), bytes("\x0c\x07", "value")]).alias("v"),

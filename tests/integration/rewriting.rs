@@ -53,7 +53,10 @@ fn old_files_have_other_fields_and_narrower_types() {
     let columns =
         "id int, gone int, n smallint, day date, s struct<a: int, b: string>, m map<string, int>";
     let nested = |rows: &str| {
-        let entry = as_struct(vec![lit("k").alias("key"), col("id").alias("value")]);
+        let entry = as_struct(vec![
+            col("id").cast(DataType::String).alias("key"),
+            col("id").alias("value"),
+        ]);
         frame("id int, gone int, n smallint, day date", rows).lazy().with_columns([
             as_struct(vec![col("id").alias("a"), lit("old").alias("b")]).alias("s"),
             entry.implode(true).alias("m"),

@@ -91,3 +91,51 @@ fn repeated_keys_still_match_by_the_rest_of_the_condition() {
     ok(merge.when(Clause::matched_delete()).when(Clause::not_matched_insert_all()).execute());
     table.assert_holds("1,7; 2,5; 1,0; 2,5; 2,5");
 }
+
+#[test]
+fn a_late_delete_leaves_a_newer_row() {
+    let table = Scratch::new("id int, at int");
+    table.append("1,10; 2,10");
+    let merge = table.merge(table.frame("1,5; 2,15"), ["id"]).latest_by("at");
+    ok(merge.when(Clause::matched_delete()).execute());
+    table.assert_holds("1,10");
+}
+
+#[test]
+fn a_key_with_a_padded_field_matches_the_row_that_it_was_inserted_as() {
+    let table = Scratch::new("k struct<a: char(3)>");
+    let rows = frame("a string", "x").lazy().select([as_struct(vec![col("a")]).alias("k")]);
+    for _ in 0..2 {
+        ok(table.merge(rows.clone(), ["k"]).execute());
+    }
+    assert_rows(table.lazy().select([len()]), "1");
+}
+
+#[test]
+fn a_map_has_each_key_once_as_it_is_stored() {
+    let map = |keys: [&str; 2]| {
+        let entries = df!("key" => keys, "value" => [1, 2]).unwrap().lazy();
+        entries.select([as_struct(vec![col("key"), col("value")]).implode(true).alias("m")])
+    };
+    let table = Scratch::new("m map<char(2), int>");
+    for keys in [["a", "a"], ["a", "a "]] {
+        table.assert_refuses(table.sink(map(keys)).execute(), InvalidInput, "twice");
+    }
+    let two_maps = concat([map(["a", "b"]), map(["b", "a"])], Default::default()).unwrap();
+    assert_eq!(ok(table.sink(two_maps).execute()).rows_inserted, 2);
+}
+
+#[test]
+fn two_fields_that_differ_only_in_case_are_refused() {
+    let table = Scratch::new("s struct<a: int>");
+    let rows = df!("a" => [1], "A" => [2]).unwrap().lazy();
+    let sink = table.sink(rows.select([as_struct(vec![col("a"), col("A")]).alias("s")]));
+    table.assert_refuses(sink.execute(), InvalidInput, "letter case");
+}
+
+#[test]
+fn zero_and_its_negative_are_two_partitions() {
+    let table = Scratch::with("id int, p double", &["p"], &[]);
+    table.append("1,0.0; 2,-0.0");
+    table.assert_holds("1,0.0; 2,-0.0");
+}

@@ -18,10 +18,14 @@ const DEBRIS: &str = "p=a/part-000000-0b8f7a52-3c3e-4b0c-9d53-8d1f4c6e2a11.snapp
 #[test]
 fn a_table_is_not_created_among_other_files() {
     let sparks = "part-00000-0b8f7a52-3c3e-4b0c-9d53-8d1f4c6e2a11-c000.snappy.parquet";
-    for name in ["thesis.docx", "old/data.parquet", sparks, "inner/_delta_log/0.crc"] {
+    for name in ["thesis.docx", "old/data.parquet", sparks, DEBRIS, "inner/_delta_log/0.crc"] {
         let table = Scratch::vacant();
         table.litter(name, MONTH);
-        table.assert_refuses(table.sink(frame("id int", "1")).execute(), InvalidInput, name);
+        table.assert_refuses(
+            table.sink(frame("id int", "1")).execute(),
+            InvalidInput,
+            name.trim_end_matches("/0.crc"),
+        );
         let create = Connection::local(table.root()).unwrap().create_table(table.root());
         table.assert_refuses(create.columns("id int").execute(), InvalidInput, "not empty");
     }
@@ -30,7 +34,9 @@ fn a_table_is_not_created_among_other_files() {
 #[test]
 fn what_a_failed_first_write_left_is_no_obstacle() {
     let table = Scratch::vacant();
-    for name in [DEBRIS, "p=a/.ucp-x.tmp", "_delta_log/.ucp-y.tmp", ".DS_Store"] {
+    for name in
+        [DEBRIS, ".ucp-first-write-1.tmp", "p=a/.ucp-x.tmp", ".git/a/_delta_log/0", "lost+found/1"]
+    {
         table.litter(name, MONTH);
     }
     ok(table.sink(frame("id int", "1")).execute());
@@ -50,12 +56,13 @@ fn another_tables_partition_is_not_taken_for_debris() {
 #[test]
 fn a_full_vacuum_takes_only_what_a_writer_left() {
     let table = Scratch::with("id int, p string", &["p"], &[]);
-    let spared = ["thesis.docx", "Makefile", "p=a/notes.txt", "exports/march.parquet", "a.bin"];
+    let copy = DEBRIS.replace("p=a", "backup");
+    let spared = ["thesis.docx", "Makefile", "p=a/notes.txt", "year=1/a.parquet", "a.bin", &copy];
     let spared = spared.map(|name| table.litter(name, MONTH));
     let orphans = [DEBRIS, "deletion_vector_x.bin", "_delta_log/.ucp-x.tmp", "p=a/.ucp-y.tmp"];
     let orphans = orphans.map(|name| table.litter(name, MONTH));
     ok(table.vacuum().full(true).execute());
-    assert_eq!(spared.map(|file| file.exists()), [true; 5]);
+    assert_eq!(spared.map(|file| file.exists()), [true; 6]);
     assert_eq!(orphans.map(|file| file.exists()), [false; 4]);
 }
 

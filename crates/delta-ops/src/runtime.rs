@@ -43,7 +43,7 @@ where
     T: Send + 'static,
     E: From<Error> + Send + 'static,
 {
-    /// The thread goes back to the pool, even after a panic.
+    /// Clears `CALLER` even after a panic, since the pool reuses the thread.
     struct ForgetCaller;
     impl Drop for ForgetCaller {
         fn drop(&mut self) {

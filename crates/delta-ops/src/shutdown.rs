@@ -1,10 +1,11 @@
 //! Ending the process without leaving half-done work behind.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, pause};
 
 #[derive(Default)]
 struct State {
@@ -16,15 +17,19 @@ struct State {
 
 static STATE: LazyLock<watch::Sender<State>> = LazyLock::new(watch::Sender::default);
 
-/// Stops every write in this process, for good, and waits until their files have been deleted. A
-/// commit that is under way is finished. It is for a program that has been told to end; to cancel
-/// one operation, drop its future.
+/// Stops every write in this process, for good, and waits up to `patience` until their files have
+/// been deleted. A commit that is under way is finished. It is for a program that has been told to
+/// end; to cancel one operation, drop its future.
 ///
-/// Returns whether this process has committed anything.
-pub async fn shut_down() -> bool {
+/// Returns whether this process has committed anything, or may have.
+pub async fn shut_down(patience: Duration) -> bool {
     STATE.send_modify(|state| state.stopping = true);
     let mut states = STATE.subscribe();
-    states.wait_for(|state| state.unfinished == 0).await.is_ok_and(|state| state.has_committed)
+    tokio::select! {
+        _ = states.wait_for(|state| state.unfinished == 0) => {}
+        () = pause(patience) => {}
+    }
+    STATE.borrow().has_committed
 }
 
 pub(crate) fn is_stopping() -> bool {
@@ -52,7 +57,7 @@ impl Unfinished {
     /// `None` if [`shut_down`] may have returned already.
     pub fn begin() -> Option<Self> {
         let mut begun = None;
-        // No one waits for the count to rise.
+        // Returning false wakes no one: those who wait do so for a count of zero.
         STATE.send_if_modified(|state| {
             if !state.stopping || state.unfinished > 0 {
                 state.unfinished += 1;

@@ -43,6 +43,6 @@ pub use parquet::Codec;
 pub use profile::{Profile, ProfileReport, RuleReport};
 pub use query::collect_async;
 pub use scan::{ChangeFeed, IncrementalScan, ResumePoint, Scan, Scanned};
-pub use types::{delta_fields, polars_schema};
+pub use types::{delta_fields, far_time_text, polars_schema};
 pub use write::{FileOptions, Mode, Sink};
 pub use {delta_ops, polars};

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use anyhow::{Error, Result, anyhow};
 use itertools::Itertools;
 use uc_facade::polars::prelude::PolarsError;
-use uc_facade::{block_on, query_error, shut_down};
+use uc_facade::{ErrorKind, block_on, query_error, shut_down};
 
 use crate::output::printable_lines;
 
@@ -35,7 +35,7 @@ pub(crate) use wrong_call;
 /// The status for a run that a signal has stopped.
 static SIGNALLED: OnceLock<u8> = OnceLock::new();
 
-/// Makes this the status of any failure from here on, which the signal will have caused.
+/// Makes this the status of a run whose work is cancelled.
 pub fn note_signal(status: i32) {
     SIGNALLED.get_or_init(|| status as u8);
 }
@@ -43,8 +43,11 @@ pub fn note_signal(status: i32) {
 /// Prints a failure, and gives the exit status.
 pub fn status(outcome: Result<()>) -> ExitCode {
     match outcome {
-        Err(_) if let Some(status) = SIGNALLED.get() => {
-            block_on(shut_down());
+        Err(error)
+            if is_cancelled(&error)
+                && let Some(status) = SIGNALLED.get() =>
+        {
+            block_on(shut_down(crate::signals::PATIENCE));
             ExitCode::from(*status)
         }
         Err(error) if !is_closed_pipe(&error) => {
@@ -67,6 +70,10 @@ pub fn panicked(panic: &(dyn Any + Send)) -> Error {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no reason was given");
     anyhow!("the work stopped unexpectedly: {text}; run it again with -v to see where")
+}
+
+fn is_cancelled(error: &Error) -> bool {
+    error.downcast_ref::<uc_facade::Error>().is_some_and(|ours| ours.kind() == ErrorKind::Cancelled)
 }
 
 /// Only our own writes to standard output fail with a bare `io::Error` of this kind.

@@ -9,7 +9,7 @@ use uc_facade::delta_ops::runtime;
 use crate::scratch;
 
 /// How long the clean-up may take, if the storage does not answer.
-const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(20);
 /// A shell gives a process that a signal ended this status, plus the signal's number.
 const SIGNALLED: i32 = 128;
 
@@ -24,7 +24,7 @@ pub fn watch() {
         let Some(signal) = signals.next().await else { return };
         crate::exit::note_signal(SIGNALLED + signal);
         let wind_down = async {
-            if tokio::time::timeout(PATIENCE, uc_facade::shut_down()).await == Ok(true) {
+            if uc_facade::shut_down(PATIENCE).await {
                 std::future::pending::<()>().await;
             }
         };

@@ -50,8 +50,8 @@ pub use describe::{ColumnDescription, Description};
 pub use polars_bridge::syntax;
 pub use polars_bridge::{
     Alter, ChangeFeed, Clause, Codec, Delete, FileOptions, IncrementalScan, InputFiles, Merge,
-    Mode, Optimize, ResumePoint, Scan, Scanned, Sink, Update, collect_async, polars_schema,
-    query_error, source, sql, target,
+    Mode, Optimize, ResumePoint, Scan, Scanned, Sink, Update, collect_async, far_time_text,
+    polars_schema, query_error, source, sql, target,
 };
 pub use polars_bridge::{Profile, ProfileReport, RuleReport};
 pub use sync::{

@@ -142,3 +142,59 @@ fn a_partition_value_may_be_a_number() {
     write_commit(&table, 1, &[json!({"add": add})]);
     table.assert_changes(1, "1,7,insert,1");
 }
+
+/// A table of one file with the row 1, and the add action for it, which is not committed.
+fn with_a_file(first: &[Value], column: &str) -> (Scratch, Value) {
+    let table = Scratch::vacant();
+    write_commit(&table, 0, first);
+    let ids = Arc::new(arrow::array::Int32Array::from(vec![1]));
+    table.write_file("a.parquet", &[(column, ids)], Default::default());
+    let size = table.root().join("a.parquet").metadata().unwrap().len();
+    (table, json!({"add": {"path": "a.parquet", "size": size, "dataChange": true}}))
+}
+
+#[test]
+fn statistics_may_be_an_object_and_a_commit_may_start_with_a_byte_order_mark() {
+    let (table, mut add) = with_a_file(&[protocol(), metadata(&columns())], "id");
+    assert_eq!(ok(table.version()), 0);
+    add["add"]["stats"] = json!({"numRecords": 1, "minValues": {"id": 1}, "maxValues": {"id": 1}});
+    fs::write(table.commit_file(1), format!("\u{feff}{add}\n")).unwrap();
+    table.assert_holds("1");
+    let (spied, spy) = table.spied();
+    assert_rows(ok(spied.scan().filter(sql("id = 2")).execute()), "");
+    assert!(spy.take_reads(".parquet").is_empty());
+}
+
+#[test]
+fn a_partition_value_is_read_as_spark_casts_it() {
+    for (kind, logged, value) in [
+        ("integer", " 5", "5"),
+        ("boolean", "1", "true"),
+        ("boolean", "F", "false"),
+        ("date", "2020-01-05 00:00:00", "2020-01-05"),
+        ("decimal(10,2)", "1.005", "1.01"),
+        ("decimal(10,2)", "-0.005", "-0.01"),
+        ("decimal(10,2)", "1.0049", "1.00"),
+    ] {
+        let mut definition = metadata(&[field("id", "integer"), field("p", kind)]);
+        definition["metaData"]["partitionColumns"] = json!(["p"]);
+        let (table, mut add) = with_a_file(&[protocol(), definition], "id");
+        add["add"]["partitionValues"] = json!({"p": logged});
+        write_commit(&table, 1, &[add]);
+        table.assert_holds(&format!("1,{value}"));
+    }
+}
+
+#[test]
+fn columns_that_are_mapped_under_an_older_protocol_are_read_and_not_written() {
+    let mut id = field("id", "integer");
+    id["metadata"] =
+        json!({"delta.columnMapping.id": 1, "delta.columnMapping.physicalName": "col-1"});
+    let mut definition = metadata(&[id]);
+    definition["metaData"]["configuration"][MAPPING.0] = MAPPING.1.into();
+    let (table, add) = with_a_file(&[protocol(), definition], "col-1");
+    write_commit(&table, 1, &[add]);
+    table.assert_holds("1");
+    let delete = table.delete(sql("id is null")).execute();
+    table.assert_refuses(delete, uc_facade::ErrorKind::Unsupported, "column mapping");
+}

@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use object_store::{ObjectStoreExt, PutPayload};
+
 use super::{Changes, CommitOptions, Pending, conflict};
+use crate::storage::first_write_mark;
 use crate::{FileList, Log, NewFiles, Result, Snapshot, bail};
 
 /// What an operation plans with.
@@ -17,10 +20,12 @@ pub struct Attempt {
     pub files: NewFiles,
     /// The work of the last attempt, if that was [resumable](Changes::resumable) and is still good.
     pub earlier: Option<Earlier>,
+    /// Holds the mark of a first write, which outlasts the attempt's other files.
+    mark: NewFiles,
 }
 
-/// Changes that lost to writers who only added files. The next plan adds to them what those files
-/// call for, or else fails with a conflict and is then run without them.
+/// Changes that lost to writers who only added files. The next plan extends the changes to cover
+/// those files. If it cannot, it fails with a conflict, and is run again from the start.
 #[derive(Clone)]
 pub struct Earlier {
     /// The changes so far.
@@ -56,6 +61,26 @@ impl Attempt {
             self.log.storage()
         )
     }
+
+    /// [`Self::ensure_room_for_table`], for a plan that goes on to write data files. A hidden file
+    /// marks the place until the operation ends. If the process is killed, that tells the next
+    /// write that the files there are ours and not copies of the user's.
+    pub async fn claim_room_for_table(&self) -> Result<()> {
+        self.ensure_room_for_table().await?;
+        if self.snapshot.is_none() {
+            let mark = self.mark.register(&first_write_mark())?;
+            self.log.storage().writer().put(&mark, PutPayload::new()).await?;
+        }
+        Ok(())
+    }
+}
+
+/// What is known of the planned changes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Uncommitted,
+    InDoubt,
+    Committed,
 }
 
 /// The files and the changes of an operation's attempts so far.
@@ -67,13 +92,22 @@ pub(super) struct Work {
     named: Vec<NewFiles>,
     /// Files that no changes name, and that hold the input for the next plan.
     input: Vec<NewFiles>,
+    /// The marks of first writes.
+    marks: Vec<NewFiles>,
     /// How often planned changes have been given up.
     pub restarts: u32,
 }
 
 impl Work {
-    pub fn new_files(&mut self, log: &Log) -> Result<NewFiles> {
-        Ok(self.named.push_mut(NewFiles::new(log.storage())?).clone())
+    pub fn begin_attempt(
+        &mut self,
+        log: &Log,
+        snapshot: Option<Snapshot>,
+        earlier: Option<Earlier>,
+    ) -> Result<Attempt> {
+        let files = self.named.push_mut(NewFiles::new(log.storage())?).clone();
+        let mark = self.marks.push_mut(NewFiles::new(log.storage())?).clone();
+        Ok(Attempt { log: log.clone(), snapshot, files, earlier, mark })
     }
 
     /// When the oldest of the named files may have been begun, in milliseconds since the epoch.
@@ -124,14 +158,19 @@ impl Work {
         }
     }
 
-    /// Says whether the named files may be in the table, so that they must not be deleted.
-    pub fn protect(&self, protect: bool) {
-        self.named.iter().for_each(|files| files.protect(protect));
+    pub fn note_standing(&self, standing: Standing) {
+        self.named.iter().for_each(|files| files.protect(standing != Standing::Uncommitted));
+        self.marks.iter().for_each(|mark| mark.protect(standing == Standing::InDoubt));
+    }
+
+    /// Whether the planned changes are in the table, or may be.
+    pub fn has_landed(&self) -> bool {
+        self.named.iter().any(NewFiles::is_protected)
     }
 
     /// Deletes every file that is not protected.
     pub async fn discard(self) {
-        for files in self.named.iter().chain(&self.input) {
+        for files in self.named.iter().chain(&self.input).chain(&self.marks) {
             files.discard_except(&[]).await;
         }
     }

@@ -22,7 +22,7 @@ use crate::log::Commit;
 use crate::runtime::{now_millis, pause};
 use crate::shutdown::{self, Unfinished, cancelled};
 use crate::{Definition, Error, ErrorKind, Feature, Log, Result, Snapshot, bail, maintain};
-use attempt::Work;
+use attempt::{Standing, Work};
 
 /// How many races one set of changes may lose, without a conflict, before we give up.
 const MOST_LOST_RACES: u32 = 1000;
@@ -69,7 +69,12 @@ where
             attempt(&log, &mut work, options, &mut plan).await.map_err(|error| error.about(&log))
         };
         let result = result.await;
-        if !is_conflict(&result) || reruns >= options.reruns || options.input_read_at.is_some() {
+        // A catalog can still answer with a conflict when it is told of a commit that has landed.
+        if !is_conflict(&result)
+            || work.has_landed()
+            || reruns >= options.reruns
+            || options.input_read_at.is_some()
+        {
             break result;
         }
         tracing::debug!(reruns, "planning again after a conflict");
@@ -116,8 +121,7 @@ where
         if !resumes {
             work.restart().await;
         }
-        let (files, earlier) = (work.new_files(log)?, earlier.take());
-        let planned = plan(Attempt { log: log.clone(), snapshot: base.clone(), files, earlier });
+        let planned = plan(work.begin_attempt(log, base.clone(), earlier.take())?);
         let planned = unless_stopping(planned);
         let planned = futures::try_join!(planned, check_storage_early(latest.as_ref()));
         if !(resumes && is_conflict(&planned)) {
@@ -206,7 +210,6 @@ impl Pending<'_> {
                 domains: commit.domains.clone(),
             };
             if self.propose(&proposal).await? == Outcome::Won {
-                shutdown::note_commit();
                 self.log.remember(&after);
                 self.log.committer().announce(&proposal).await?;
                 maintain::after_commit(self.log, &after).await;
@@ -221,14 +224,19 @@ impl Pending<'_> {
         )
     }
 
-    /// The files are protected from the moment that the commit may land until it is known not to.
+    /// The files are kept from the moment that the commit may land until it is known not to.
     async fn propose(&self, proposal: &Proposal) -> Result<Outcome> {
-        self.work.protect(true);
+        self.work.note_standing(Standing::InDoubt);
         let outcome = self.log.committer().commit(self.log.storage(), proposal).await;
-        self.work.protect(match &outcome {
-            Ok(outcome) => *outcome == Outcome::Won,
-            Err(error) => error.kind() == ErrorKind::OutcomeUnknown,
-        });
+        let standing = match &outcome {
+            Ok(Outcome::Won) => Standing::Committed,
+            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => Standing::InDoubt,
+            _ => Standing::Uncommitted,
+        };
+        self.work.note_standing(standing);
+        if standing != Standing::Uncommitted {
+            shutdown::note_commit();
+        }
         outcome
     }
 

@@ -15,6 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use deletion_vector::{DeletionVector, FileRows, RowSet};
 pub use facts::FileFacts;
 pub use new_files::NewFiles;
+pub(crate) use new_files::{CHANGE_FOLDER, is_our_data_file};
 pub use stats::{ColumnStats, Stat, StatsReader, stats_json};
 pub use value::Value;
 

@@ -19,6 +19,8 @@ use crate::{Result, Storage, runtime};
 const URI_PATH: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'=').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
+pub(crate) const CHANGE_FOLDER: &str = "_change_data";
+
 /// File systems allow 255 bytes. A folder's name carries no meaning, so it can be cut.
 const LONGEST_FOLDER_NAME: usize = 200;
 
@@ -61,7 +63,7 @@ impl NewFiles {
         extension: &str,
     ) -> Result<(Path, DataFile)> {
         let (mut name, stem) = if is_change_file {
-            ("_change_data/".to_owned(), "cdc")
+            (format!("{CHANGE_FOLDER}/"), "cdc")
         } else {
             (String::new(), "part")
         };
@@ -83,7 +85,7 @@ impl NewFiles {
         Ok((self.register(&name)?, file))
     }
 
-    pub(super) fn register(&self, name: &str) -> Result<Path> {
+    pub(crate) fn register(&self, name: &str) -> Result<Path> {
         let path = self.storage().path(name)?;
         self.0.paths().push(path.clone());
         Ok(path)
@@ -97,6 +99,10 @@ impl NewFiles {
     /// Says whether the files may be in the table, so that they must not be deleted.
     pub(crate) fn protect(&self, protect: bool) {
         self.0.is_protected.store(protect, Ordering::SeqCst);
+    }
+
+    pub(crate) fn is_protected(&self) -> bool {
+        self.0.is_protected.load(Ordering::SeqCst)
     }
 
     /// Deletes the files other than `spared`, unless they are protected.
@@ -136,6 +142,14 @@ impl Drop for Registry {
     fn drop(&mut self) {
         self.discard_except(&HashSet::new());
     }
+}
+
+/// Whether [`NewFiles::name`] gave a data file this name. Other engines number theirs with five digits.
+pub(crate) fn is_our_data_file(name: &str) -> bool {
+    let numbered = name.strip_prefix("part-").and_then(|rest| rest.split_once('-'));
+    numbered.is_some_and(|(number, rest)| {
+        number.len() >= 6 && rest.split_once('.').is_some_and(|(id, _)| Uuid::try_parse(id).is_ok())
+    })
 }
 
 /// Escapes a folder name the way that Hive and Spark do.

@@ -39,9 +39,7 @@ impl<'a> Value<'a> {
             Type::Float => Self::Float(text.parse::<f32>().ok()?.into()),
             Type::Double => Self::Float(text.parse().ok()?),
             Type::Decimal(decimal) => {
-                let digits = parse_decimal(text, decimal.scale())?;
-                let fits = digits.unsigned_abs() < 10_u128.pow(decimal.precision().into());
-                fits.then_some(Self::Decimal(digits))?
+                Self::decimal(parse_decimal(text, decimal.scale())?, decimal.precision())?
             }
             Type::Date => Self::Int(text.parse::<NaiveDate>().ok()?.to_epoch_days().into()),
             Type::Timestamp | Type::TimestampNtz => Self::Int(parse_timestamp(text)?),
@@ -52,7 +50,7 @@ impl<'a> Value<'a> {
     /// Reads a partition value, where an empty string means null.
     pub fn parse_partition(text: Option<&'a str>, kind: &PrimitiveType) -> Result<Option<Self>> {
         let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(None) };
-        match Self::parse(text, kind) {
+        match Self::parse(text, kind).or_else(|| Self::cast(text.trim(), kind)) {
             Some(value) => Ok(Some(value)),
             // Some writers log Hive's folder name for null. It is no value of any other type.
             None if text == "__HIVE_DEFAULT_PARTITION__" => Ok(None),
@@ -61,6 +59,35 @@ impl<'a> Value<'a> {
                 format!("the partition value {text:?} is not a {kind}"),
             )),
         }
+    }
+
+    /// The looser spellings that Spark accepts of a partition value, since it casts the text.
+    fn cast(text: &'a str, kind: &PrimitiveType) -> Option<Self> {
+        use PrimitiveType as Type;
+        match kind {
+            Type::Boolean => match text.to_ascii_lowercase().as_str() {
+                "t" | "true" | "y" | "yes" | "1" => Some(Self::Bool(true)),
+                "f" | "false" | "n" | "no" | "0" => Some(Self::Bool(false)),
+                _ => None,
+            },
+            Type::Date => Self::parse(text.split([' ', 'T']).next()?, kind),
+            Type::Decimal(decimal) if let Some((whole, fraction)) = text.split_once('.') => {
+                let (kept, rest) =
+                    fraction.split_at_checked(decimal.scale().into()).unwrap_or((fraction, ""));
+                let digits = parse_decimal(&format!("{whole}.{kept}"), decimal.scale())?;
+                // A half goes away from zero.
+                let step = i128::from(rest >= "5") * if whole.starts_with('-') { -1 } else { 1 };
+                let digits = digits
+                    .checked_add(step)
+                    .filter(|_| rest.bytes().all(|c| c.is_ascii_digit()))?;
+                Self::decimal(digits, decimal.precision())
+            }
+            _ => Self::parse(text, kind),
+        }
+    }
+
+    fn decimal(digits: i128, precision: u8) -> Option<Self> {
+        (digits.unsigned_abs() < 10_u128.pow(precision.into())).then_some(Self::Decimal(digits))
     }
 
     /// The text of a partition value. An empty one is null.

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::{Buf, Bytes};
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use crate::files::null_as_default;
@@ -11,6 +14,7 @@ use crate::{DataFile, Error, Result};
 
 /// A line of up to half this is always read, and one of over this never.
 const LONGEST_LINE: usize = 128 << 20;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const NO_COLUMNS: &str = r#"{"type":"struct","fields":[]}"#;
 
 /// What readers and writers of a table must support.
@@ -227,11 +231,11 @@ enum Action<'a> {
 }
 
 impl Commit {
-    pub fn parse(version: u64, file_time: i64, bytes: &[u8]) -> Result<Self> {
+    pub fn parse(version: u64, file_time: i64, bytes: Bytes) -> Result<Self> {
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::damaged(format!("the commit of version {version}"), cause)
         };
-        ensure_plausible(bytes).map_err(|cause| damaged(&cause))?;
+        let bytes = &readable_commit(bytes).map_err(|cause| damaged(&cause))?;
         let mut commit = Self { version, ..Self::default() };
         for line in Line::parse_all(bytes).map_err(|error| damaged(&error))? {
             if let Some(Value::Object(info)) = line.commit_info {
@@ -291,9 +295,38 @@ impl Commit {
     }
 }
 
+/// A commit file without what Spark reads and our parsers do not: a byte-order mark, and statistics
+/// given as an object in place of its text.
+pub(super) fn readable_commit(mut bytes: Bytes) -> Result<Bytes, &'static str> {
+    if bytes.starts_with(BYTE_ORDER_MARK) {
+        bytes.advance(BYTE_ORDER_MARK.len());
+    }
+    ensure_plausible(&bytes)?;
+    let key = br#""stats":"#;
+    let has_object = |text: &[u8]| {
+        memmem::find_iter(text, key)
+            .any(|at| text[at + key.len()..].trim_ascii_start().starts_with(b"{"))
+    };
+    if !has_object(&bytes) {
+        return Ok(bytes);
+    }
+    let with_text = |line: &[u8]| {
+        let mut actions: BTreeMap<String, BTreeMap<String, Box<RawValue>>> =
+            serde_json::from_slice(line).ok()?;
+        for stats in actions.values_mut().filter_map(|action| action.get_mut("stats")) {
+            *stats = to_raw_value(stats.get()).ok()?;
+        }
+        serde_json::to_vec(&actions).ok()
+    };
+    let lines = bytes.split(|byte| *byte == b'\n').map(|line| {
+        has_object(line).then(|| with_text(line)).flatten().unwrap_or_else(|| line.to_vec())
+    });
+    Ok(lines.collect::<Vec<_>>().join(&b'\n').into())
+}
+
 /// Turns away a commit file that no writer made, before a parser spends time and memory on it.
 /// The kernel would take an empty one for a commit that changed nothing.
-pub(super) fn ensure_plausible(bytes: &[u8]) -> Result<(), &'static str> {
+fn ensure_plausible(bytes: &[u8]) -> Result<(), &'static str> {
     // Any line longer than the limit covers one of these stretches.
     let has_long_line =
         || bytes.chunks_exact(LONGEST_LINE / 2).any(|stretch| !stretch.contains(&b'\n'));

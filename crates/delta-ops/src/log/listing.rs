@@ -37,7 +37,7 @@ impl LogFile {
 
     pub async fn read_commit(&self, storage: &Storage) -> Result<Commit> {
         match storage.read(&self.meta.location).await? {
-            Some(bytes) => Commit::parse(self.version, self.time(), &bytes),
+            Some(bytes) => Commit::parse(self.version, self.time(), bytes),
             None => bail!(
                 VersionUnavailable,
                 "version {} has left the log; use a later one",

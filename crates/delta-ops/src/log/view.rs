@@ -20,7 +20,7 @@ use object_store::{
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
-use super::actions::ensure_plausible;
+use super::actions::readable_commit;
 use super::lenient::{MapMetadata, map_checksum};
 use super::listing::{LOG_FOLDER, LogFile, newest_checkpoint};
 use super::relied::Relied;
@@ -233,7 +233,7 @@ impl ObjectStore for LogView {
         if is_checksum(path) {
             bytes = map_checksum(&bytes, self.for_kernel).unwrap_or_default();
         } else {
-            ensure_plausible(&bytes).map_err(|cause| Error::damaged(path, cause))?;
+            bytes = readable_commit(bytes).map_err(|cause| Error::damaged(path, cause))?;
         }
         Ok(in_memory(meta, 0..bytes.len() as u64, bytes))
     }

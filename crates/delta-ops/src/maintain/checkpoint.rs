@@ -41,6 +41,7 @@ pub(crate) async fn after_commit(log: &Log, snapshot: &Snapshot) {
         snapshot.definition().settings().checkpoint_interval.map_or(DEFAULT_INTERVAL, u64::from);
     let version = snapshot.version();
     if version > 0
+        && !crate::shutdown::is_stopping()
         && version.is_multiple_of(interval)
         && let Err(error) = checkpoint_at(log, Some(version)).await
     {

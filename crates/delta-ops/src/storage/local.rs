@@ -18,9 +18,9 @@ use itertools::Itertools;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{
-    CopyOptions, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload, ObjectMeta,
-    ObjectStore, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
-    UploadPart,
+    CopyOptions, GetOptions, GetRange, GetResult, GetResultPayload, ListResult, MultipartUpload,
+    ObjectMeta, ObjectStore, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult,
+    Result, UploadPart,
 };
 use tempfile::NamedTempFile;
 use url::Url;
@@ -85,6 +85,12 @@ impl ObjectStore for LocalStore {
             return self.files.get_opts(path, options).await;
         }
         let location = path.clone();
+        // Allocators keep a heap for each thread, and there are far fewer callers than blocking ones.
+        let mut buffer = Vec::new();
+        if let Some(GetRange::Bounded(range)) = &options.range {
+            // A failure is met again when the true length is known.
+            let _ = buffer.try_reserve_exact(range.end.saturating_sub(range.start) as usize);
+        }
         on_disk(self.files.path_to_filesystem(path)?, move |target| {
             let file = File::open(target)?;
             let meta = meta_of(location, &file.metadata()?)?;
@@ -93,7 +99,7 @@ impl ObjectStore for LocalStore {
                 .map_or(Ok(0..meta.size), |range| range.as_range(meta.size))
                 .map_err(io::Error::other)?;
             let payload = GetResultPayload::Stream(
-                stream::iter([Ok(read_range(file, range.clone())?)]).boxed(),
+                stream::iter([Ok(read_range(file, range.clone(), buffer)?)]).boxed(),
             );
             Ok(GetResult { payload, meta, range, attributes: Default::default() })
         })
@@ -297,9 +303,8 @@ fn sync_parent(path: &FilePath) -> io::Result<()> {
     }
 }
 
-fn read_range(mut file: File, range: Range<u64>) -> io::Result<Bytes> {
+fn read_range(mut file: File, range: Range<u64>, mut bytes: Vec<u8>) -> io::Result<Bytes> {
     let length = range.end - range.start;
-    let mut bytes = Vec::new();
     bytes.try_reserve_exact(length as usize)?;
     file.seek(SeekFrom::Start(range.start))?;
     match file.take(length).read_to_end(&mut bytes)? as u64 == length {

@@ -17,6 +17,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 pub use local::{LocalStore, SkipSync};
+pub(crate) use ownership::first_write_mark;
 
 use crate::{Error, ErrorKind, Result, bail};
 

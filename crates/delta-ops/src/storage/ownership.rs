@@ -1,17 +1,23 @@
 //! Telling a table's own files from others that lie in its folder.
 
-use futures::{TryStreamExt, future};
-use object_store::ObjectMeta;
 use object_store::path::Path;
 use uuid::Uuid;
 
 use super::Storage;
 use super::local::is_temporary;
+use crate::files::{CHANGE_FOLDER, is_our_data_file};
 use crate::log::listing::LOG_FOLDER;
 use crate::{Definition, Result};
 
-const CHANGE_FOLDER: &str = "_change_data";
 const UUID_LENGTH: usize = 36;
+const FIRST_WRITE: &str = ".ucp-first-write-";
+/// The most letters and digits in a folder that Spark makes to spread files over a bucket.
+const LONGEST_RANDOM_PREFIX: usize = 3;
+
+/// A name for the file that marks a first write. It is a temporary file's, so a vacuum takes it.
+pub(crate) fn first_write_mark() -> String {
+    format!("{FIRST_WRITE}{}.tmp", Uuid::new_v4())
+}
 
 impl Storage {
     /// A path that lies within the root, from there on.
@@ -22,39 +28,37 @@ impl Storage {
     /// A file under the root that stands in the way of a new table. What a first write of ours left
     /// behind does not, and nor does a hidden file, which no vacuum touches.
     pub(crate) async fn first_foreign_file(&self) -> Result<Option<String>> {
-        let mut debris = None;
-        let mut is_foreign = |file: &ObjectMeta| {
-            let path = self.relative(&file.location);
-            let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
-            // Some consoles and file systems stand for a bucket's folder with an empty object.
-            let is_folder = file.size == 0 && !self.is_local();
-            let is_hidden = path.split('/').any(|part| is_hidden_name(part) && !part.contains('='));
-            let is_debris = is_our_data_file(name) && is_in_partition_folders(folders);
-            if is_debris {
-                debris.get_or_insert_with(|| path.to_owned());
+        let (mut folders, mut debris) = (vec![Path::clone(&self.root)], None);
+        // A folder at a time, so that a hidden one is never entered: it may not be readable.
+        while let Some(folder) = folders.pop() {
+            let listing = self.reader.list_with_delimiter(Some(&folder)).await?;
+            for file in listing.objects {
+                let name = file.location.filename().unwrap_or_default();
+                // Some consoles stand for a bucket's folder with an empty object.
+                let is_folder = file.size == 0 && !self.is_local();
+                if is_our_data_file(name) {
+                    debris = Some(file.location);
+                } else if !is_folder && !is_hidden_name(name) {
+                    return Ok(Some(self.relative(&file.location).to_owned()));
+                }
             }
-            path.contains(&format!("/{LOG_FOLDER}/")) || !(is_folder || is_hidden || is_debris)
-        };
-        let listing = self.reader.list(Some(&self.root));
-        let found = listing.try_filter(|file| future::ready(is_foreign(file))).try_next().await?;
-        Ok(match (found, debris) {
-            (Some(file), _) => Some(self.relative(&file.location).to_owned()),
-            (None, Some(file)) if self.is_folder_of_a_table().await => Some(file),
-            (None, _) => None,
-        })
-    }
-
-    /// Whether the root is a partition's folder, or that of the change files, of another table.
-    async fn is_folder_of_a_table(&self) -> bool {
-        let mut parts: Vec<_> = self.root.parts().collect();
-        while parts.pop_if(|part| is_in_partition_folders(part.as_ref())).is_some() {
-            let log = Path::from_iter(parts.iter().cloned().chain([LOG_FOLDER.into()]));
-            // A credential for the root alone may not list above it.
-            if self.reader.list(Some(&log)).try_next().await.is_ok_and(|file| file.is_some()) {
-                return true;
+            for inner in listing.common_prefixes {
+                match inner.filename().unwrap_or_default() {
+                    LOG_FOLDER if folder != *self.root => {
+                        return Ok(Some(self.relative(&inner).to_owned()));
+                    }
+                    "lost+found" => {}
+                    name if is_hidden_name(name) && !name.contains('=') => {}
+                    _ => folders.push(inner),
+                }
             }
         }
-        false
+        let Some(debris) = debris else { return Ok(None) };
+        // Looked for last, since another writer puts its mark before its files.
+        let files = self.reader.list_with_delimiter(Some(&self.root)).await?.objects;
+        let is_marked =
+            files.iter().any(|file| self.relative(&file.location).starts_with(FIRST_WRITE));
+        Ok((!is_marked).then(|| self.relative(&debris).to_owned()))
     }
 
     /// Whether a path under the root belongs to the log or to another program, as a name that
@@ -73,11 +77,20 @@ impl Storage {
         if is_temporary(name) {
             return true;
         }
+        let in_all_folders = |test: &dyn Fn(&str) -> bool| {
+            folders.split_terminator('/').all(|folder| folder == CHANGE_FOLDER || test(folder))
+        };
+        let is_in_partition = in_all_folders(&|folder| is_partition_folder(table, folder));
+        // The table may have had other partition columns when the file was written.
+        let is_a_writers = has_uuid(name)
+            && in_all_folders(&|folder| {
+                folder.contains('=') || folder.len() <= LONGEST_RANDOM_PREFIX
+            });
         let by_its_name = match path.extension() {
-            Some("parquet") => is_in_partition_folders(folders) || has_uuid(name),
+            Some("parquet") => is_in_partition || is_a_writers,
             Some("bin") => name.starts_with("deletion_vector_"),
             Some(_) => false,
-            None => folders.split('/').all(|folder| is_partition_folder(table, folder)),
+            None => is_in_partition && !folders.is_empty(),
         };
         by_its_name && !self.is_hidden(table, path)
     }
@@ -93,20 +106,6 @@ fn is_partition_folder(table: &Definition, name: &str) -> bool {
     })
 }
 
-/// Whether `folders`, which may be none, are those in which a writer puts data or change files.
-fn is_in_partition_folders(folders: &str) -> bool {
-    folders.split_terminator('/').all(|folder| folder == CHANGE_FOLDER || folder.contains('='))
-}
-
 fn has_uuid(name: &str) -> bool {
     name.as_bytes().windows(UUID_LENGTH).any(|part| Uuid::try_parse_ascii(part).is_ok())
-}
-
-/// Whether [`NewFiles::name`](crate::NewFiles::name) gave this name. Other engines number their
-/// files with five digits.
-fn is_our_data_file(name: &str) -> bool {
-    let numbered = name.strip_prefix("part-").and_then(|rest| rest.split_once('-'));
-    numbered.is_some_and(|(number, rest)| {
-        number.len() >= 6 && rest.split_once('.').is_some_and(|(id, _)| Uuid::try_parse(id).is_ok())
-    })
 }

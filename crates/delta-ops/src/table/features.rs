@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use delta_kernel::schema::{DataType, StructType};
 
+use super::draft::lasting_name;
 use super::schema::{any_field, any_type};
 use super::{Definition, collation, keys, nearest, rules};
 use crate::{Error, Metadata, Protocol, Result, bail};
@@ -251,16 +252,34 @@ pub(super) fn raise(current: Option<&Protocol>, wanted: &[Feature]) -> Protocol 
     }
 }
 
-/// `protocol` with the features that the schema's types need, if it is one that lists no features.
-/// Spark asks for them only of a protocol that has a list.
-pub(super) fn with_implied_types(
+/// `protocol` with the features that the schema needs, if it is one that lists no features. Spark
+/// asks for them only of a protocol that has a list.
+pub(super) fn with_implied(
     protocol: &Protocol,
     metadata: &Metadata,
     schema: &StructType,
-) -> Protocol {
+) -> Result<Protocol> {
     let mut needed = vec![Feature::TIMESTAMP_NTZ, Feature::VARIANT];
     needed.retain(|feature| protocol.min_writer_version < 7 && feature.is_used(metadata, schema));
-    raise(Some(protocol), &needed)
+    if maps_columns_unannounced(protocol, metadata, schema) {
+        if protocol.min_writer_version >= 7 {
+            bail!(
+                Unsupported,
+                "the table maps its columns, but its protocol does not list columnMapping, so engines disagree on what they hold; restore a version from before {} was set",
+                keys::MAPPING_MODE
+            );
+        }
+        needed.push(Feature::COLUMN_MAPPING);
+    }
+    Ok(raise(Some(protocol), &needed))
+}
+
+/// Whether columns have other names in the files, though the protocol lacks column mapping. Spark
+/// then goes by those names, and the Delta kernel does not.
+fn maps_columns_unannounced(protocol: &Protocol, metadata: &Metadata, schema: &StructType) -> bool {
+    !Feature::COLUMN_MAPPING.is_in(protocol)
+        && Feature::COLUMN_MAPPING.is_used(metadata, schema)
+        && any_field(schema, &|field| lasting_name(field) != field.name)
 }
 
 pub(super) fn ensure_readable(protocol: &Protocol) -> Result<()> {
@@ -303,6 +322,9 @@ pub(super) fn ensure_writable(table: &Definition) -> Result<()> {
     }
     if let Some(formats) = table.property(keys::UNIFORM).filter(|formats| !formats.is_empty()) {
         refused.push(format!("UniForm ({formats})"));
+    }
+    if maps_columns_unannounced(protocol, table.metadata(), table.schema()) {
+        refused.push("column mapping under a protocol that lacks it".into());
     }
     if !refused.is_empty() {
         bail!(

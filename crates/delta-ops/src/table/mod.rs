@@ -49,7 +49,7 @@ impl Definition {
     pub(crate) fn new(protocol: Protocol, metadata: Metadata) -> Result<Self> {
         features::ensure_readable(&protocol)?;
         let schema = Arc::new(schema_json::parse(&metadata.schema_string)?);
-        let implied = features::with_implied_types(&protocol, &metadata, &schema);
+        let implied = features::with_implied(&protocol, &metadata, &schema)?;
         let (settings, mapping) = kernel::configure(&implied, &metadata.narrowed(&schema)?)?;
         Ok(Self { protocol, metadata, schema, settings, mapping })
     }

@@ -10,31 +10,33 @@ use crate::expr::Scope;
 use crate::query::evaluate;
 use crate::types::polars_type;
 
-/// Values for columns and struct fields, bound to the table.
+/// Values for columns and struct fields, bound to the table: the path and the value of each, by
+/// the top-level column.
 #[derive(Debug, Clone)]
-pub(super) struct Assignments(Vec<(Vec<String>, Expr)>);
+pub(super) struct Assignments(PlHashMap<String, Vec<(Vec<String>, Expr)>>);
 
 impl Assignments {
     /// A name is a column, or else a dotted path to a struct's field.
     pub fn bind(table: &Definition, scope: &Scope, given: &[(String, Expr)]) -> Result<Self> {
-        let mut bound: Vec<(Vec<String>, Expr)> = Vec::new();
+        let mut by_column: PlHashMap<_, Vec<(Vec<String>, Expr)>> = PlHashMap::default();
         for (name, value) in given {
             let fields = match find_field(table.schema(), name) {
                 Ok(field) => vec![field],
                 Err(_) => table.field_path(&parse_column_path(name))?,
             };
             let path: Vec<_> = fields.iter().map(|field| field.name.clone()).collect();
+            let bound = by_column.entry(path.first().cloned().unwrap_or_default()).or_default();
             if bound.iter().any(|(other, _)| other.starts_with(&path) || path.starts_with(other)) {
                 bail!(InvalidInput, "{name:?} is assigned twice; give it one value");
             }
             let dtype = fields.last().map_or(DataType::Null, |field| polars_type(&field.data_type));
             bound.push((path, scope.value(value, &dtype)?));
         }
-        Ok(Self(bound))
+        Ok(Self(by_column))
     }
 
     pub fn touches(&self, column: &str) -> bool {
-        self.0.iter().any(|(path, _)| path[0] == column)
+        self.0.contains_key(column)
     }
 
     /// The columns of an updated row, where `old` gives a column's value before. Generated columns
@@ -67,7 +69,11 @@ impl Assignments {
     fn value(&self, field: &StructField, parent: &[String], old: Expr) -> Expr {
         let path = [parent, std::slice::from_ref(&field.name)].concat();
         let value = match (
-            self.0.iter().find(|(assigned, _)| assigned.starts_with(&path)),
+            self.0
+                .get(&path[0])
+                .into_iter()
+                .flatten()
+                .find(|(assigned, _)| assigned.starts_with(&path)),
             &field.data_type,
         ) {
             (Some((assigned, value)), _) if *assigned == path => value.clone(),

@@ -8,7 +8,7 @@ use polars_plan::plans::{IR, is_elementwise_rec};
 use super::collation::Collated;
 use super::depth::{DEEPEST, too_deep};
 use super::padding::{Padded, trimmed, trimmed_values};
-use super::{SOURCE, TARGET, arithmetic, balanced, decimal, is_and, literal, terms};
+use super::{SOURCE, TARGET, arithmetic, balanced, columns_of, decimal, is_and, literal, terms};
 use crate::error::Result;
 use crate::query::column;
 use crate::types::polars_schema;
@@ -365,7 +365,13 @@ impl Scope {
 
     /// The expression's type, if each row's result depends on that row alone.
     fn ensure_row_wise(&self, expr: &Expr) -> Result<DataType> {
-        let plan = DataFrame::empty_with_schema(&self.schema)
+        if matches!(expr, Expr::Column(_)) {
+            return self.dtype(expr);
+        }
+        // Planning takes time for each column, and an operation may bind an expression for each.
+        let has_patterns = expr.into_iter().any(|node| matches!(node, Expr::Selector(_)));
+        let used = self.schema.try_project(columns_of(expr)).ok().filter(|_| !has_patterns);
+        let plan = DataFrame::empty_with_schema(used.as_ref().unwrap_or(&self.schema))
             .lazy()
             .select([expr.clone().alias("value")])
             .to_alp()?;

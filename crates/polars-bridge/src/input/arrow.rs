@@ -7,6 +7,7 @@ use std::io::{BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use polars::prelude::*;
+use polars_arrow::datatypes::ArrowDataType as Arrow;
 use polars_arrow::io::ipc::read::{
     FileReader, StreamReader, StreamState, read_file_metadata, read_stream_metadata,
 };
@@ -32,7 +33,7 @@ impl ArrowFiles {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let mut columns = Vec::new();
         for (index, path) in paths.iter().enumerate() {
-            let (schema, _) = open(path).map_err(|error| unreadable(path, error))?;
+            let (schema, _) = open(path)?;
             let own =
                 schema.iter().map(|(name, dtype)| (name.to_string(), without_categories(dtype)));
             match index {
@@ -58,7 +59,7 @@ impl ArrowFiles {
         let mut spool = BufWriter::new(tempfile::tempfile()?);
         let mut writer = IpcWriter::new(&mut spool).batched(&schema, fields)?;
         for (index, path) in self.paths.iter().enumerate() {
-            let (_, batches) = open(path).map_err(|error| unreadable(path, error))?;
+            let (_, batches) = open(path)?;
             for batch in batches {
                 let batch = batch.map_err(|error| unreadable(path, error))?;
                 let mut columns = self.conformed(&batch, path)?;
@@ -100,13 +101,50 @@ impl ArrowFiles {
     }
 }
 
-fn open(path: &Path) -> PolarsResult<(Schema, Batches)> {
+fn open(path: &Path) -> Result<(Schema, Batches)> {
+    // Polars panics on an Arrow type that it does not know, such as a list view.
+    match std::panic::catch_unwind(|| read_schema(path)) {
+        Ok(opened) => Ok(opened.map_err(|error| unreadable(path, error))?),
+        Err(_) => Err(unreadable(
+            path,
+            "it has an Arrow type that Polars does not know, so save it as Parquet",
+        )
+        .into()),
+    }
+}
+
+/// `schema` without the extension types and the fixed offsets that Polars does not know. The values
+/// are the same: a zone only says how to show an instant.
+fn plain_schema(schema: &ArrowSchema) -> PolarsResult<ArrowSchema> {
+    fn plain(field: &ArrowField) -> PolarsResult<ArrowField> {
+        let item = |item: &ArrowField| plain(item).map(Box::new);
+        let dtype = match field.dtype.to_storage() {
+            Arrow::Timestamp(unit, Some(_)) => Arrow::Timestamp(*unit, Some("UTC".into())),
+            Arrow::Struct(fields) => {
+                Arrow::Struct(fields.iter().map(plain).collect::<PolarsResult<_>>()?)
+            }
+            Arrow::List(inner) => Arrow::List(item(inner)?),
+            Arrow::LargeList(inner) => Arrow::LargeList(item(inner)?),
+            Arrow::FixedSizeList(inner, size) => Arrow::FixedSizeList(item(inner)?, *size),
+            Arrow::Map(entry, sorted) => Arrow::Map(item(entry)?, *sorted),
+            Arrow::Decimal256(..) => {
+                polars_bail!(ComputeError: "the column {:?} is a 256-bit decimal, so save it as Parquet", field.name)
+            }
+            other => other.clone(),
+        };
+        Ok(ArrowField::new(field.name.clone(), dtype, field.is_nullable))
+    }
+    schema.iter_values().map(|field| Ok((field.name.clone(), plain(field)?))).collect()
+}
+
+fn read_schema(path: &Path) -> PolarsResult<(Schema, Batches)> {
     let mut file = BufReader::new(File::open(path)?);
     let mut start = [0; FILE_MAGIC.len()];
     let is_stream = file.read_exact(&mut start).is_ok() && start != *FILE_MAGIC;
     file.rewind()?;
     if is_stream {
-        let metadata = read_stream_metadata(&mut file)?;
+        let mut metadata = read_stream_metadata(&mut file)?;
+        metadata.schema = plain_schema(&metadata.schema)?;
         let schema = Schema::from_arrow_schema(&metadata.schema);
         let batches = StreamReader::new(file, metadata, None).map_while(|state| match state {
             Ok(StreamState::Some(batch)) => Some(Ok(batch.into())),
@@ -116,7 +154,8 @@ fn open(path: &Path) -> PolarsResult<(Schema, Batches)> {
         });
         return Ok((schema, Box::new(batches)));
     }
-    let metadata = read_file_metadata(&mut file)?;
+    let mut metadata = read_file_metadata(&mut file)?;
+    metadata.schema = plain_schema(&metadata.schema)?.into();
     let schema = Schema::from_arrow_schema(&metadata.schema);
     let batches = FileReader::new(file, metadata, None, None).map(|batch| Ok(batch?.into()));
     Ok((schema, Box::new(batches)))

@@ -8,6 +8,7 @@ use delta_ops::{
     MapType, Operation, Storage, StorageCommitter, StructField, StructType, ahead, bail, blocking,
     type_text,
 };
+use itertools::Itertools;
 use polars::prelude::*;
 use polars_arrow::datatypes::ArrowDataType as Arrow;
 use polars_parquet::read::schema::read_schema_from_metadata;
@@ -72,10 +73,22 @@ async fn describe(storage: Storage, path: PathBuf) -> Result<(DataFile, Vec<(Str
     blocking(move || {
         let logged = DataFile { size: footer.size, ..file.with_physical_rows(footer.rows()) };
         let columns = StoredFile::new(footer, file, FileKind::Input)?.columns;
+        if let Some(name) = repeated_name(&columns) {
+            let cause = format!(
+                "two of its columns or fields are called {name:?}, in one letter case or another"
+            );
+            return Err(unreadable(&path, cause).into());
+        }
         let column = |node: &Node| (node.element.name.clone(), delta_type(node));
         Ok((logged, columns.iter().map(column).collect()))
     })
     .await
+}
+
+fn repeated_name(siblings: &[Node]) -> Option<&String> {
+    let names = siblings.iter().map(|node| &node.element.name);
+    let repeated = names.duplicates_by(|name| name.to_lowercase()).next();
+    repeated.or_else(|| siblings.iter().find_map(|node| repeated_name(node.children())))
 }
 
 fn logged_path(path: &Path) -> Result<String> {
@@ -93,6 +106,14 @@ fn delta_type(node: &Node) -> Delta {
         Delta::decimal(precision, scale).unwrap_or(Delta::BINARY)
     };
     match &node.shape {
+        // The reader refuses a shredded variant, which must not pass for a plain struct.
+        Shape::Struct(fields)
+            if ["metadata", "typed_value"]
+                .iter()
+                .all(|name| fields.iter().any(|field| field.element.name == *name)) =>
+        {
+            Delta::unshredded_variant()
+        }
         Shape::Struct(fields) => {
             let field = |node: &Node| StructField::nullable(&node.element.name, delta_type(node));
             StructType::new_unchecked(fields.iter().map(field)).into()
@@ -119,7 +140,7 @@ fn delta_type(node: &Node) -> Delta {
             StoredType::Timestamp { is_utc: true, .. } | StoredType::Int96 => Delta::TIMESTAMP,
             StoredType::Timestamp { is_utc: false, .. } => Delta::TIMESTAMP_NTZ,
             StoredType::Text => Delta::STRING,
-            StoredType::Binary | StoredType::Other(_) => Delta::BINARY,
+            StoredType::Binary | StoredType::Time | StoredType::Other(_) => Delta::BINARY,
         },
     }
 }
@@ -127,8 +148,9 @@ fn delta_type(node: &Node) -> Delta {
 /// Corrects the types that Parquet cannot express, which Arrow's writers note in the footer.
 pub(crate) fn apply_arrow_types(footer: &Footer, columns: &mut [Node]) {
     let Some(note) = footer.note(ARROW_SCHEMA) else { return };
-    let mut notes = [(ARROW_SCHEMA.into(), note.into())].into();
-    let Ok(Some(schema)) = read_schema_from_metadata(&mut notes) else { return };
+    // Polars panics on an Arrow type that it does not know, such as a list view.
+    let read = || read_schema_from_metadata(&mut [(ARROW_SCHEMA.into(), note.into())].into());
+    let Ok(Ok(Some(schema))) = std::panic::catch_unwind(read) else { return };
     for column in columns {
         let mut leaves = Vec::new();
         if let Some(field) = schema.get(&column.element.name) {
@@ -143,6 +165,7 @@ pub(crate) fn apply_arrow_types(footer: &Footer, columns: &mut [Node]) {
                 (Some(wide @ (Arrow::Int128 | Arrow::UInt128)), StoredType::Binary) => {
                     StoredType::Integer { bits: 128, signed: *wide == Arrow::Int128 }
                 }
+                (Some(Arrow::Float16), StoredType::Binary) => StoredType::Float16,
                 (_, stored) => stored,
             }
         });

@@ -2,9 +2,7 @@
 //!
 //! A value stands for its rank among a sample, so every column gets an equal share of the curve
 //! whatever its type or skew. A partition that is small enough is reordered a column at a time.
-//! The rows of a larger one are spread over ranges of the curve, and each range is sorted alone.
-
-use std::sync::mpsc;
+//! The rows of a larger one are sorted through a temporary file.
 
 use delta_ops::{ErrorKind, FileRows};
 use polars::prelude::*;
@@ -14,21 +12,15 @@ use rayon::prelude::*;
 
 use crate::change::Target;
 use crate::error::Result;
+use crate::expr::columns_of;
 use crate::query::{column, evaluate, for_each_batch};
-use crate::write::{DataWriter, Spill, compact, copy_in_order, read_rows, size_of_rows};
+use crate::write::{DataWriter, SortKey, compact, copy_in_order, copy_sorted, size_of_rows};
 
 const SAMPLE_ROWS: u64 = 1 << 15;
 /// Ranks have at most this many bits, which is finer than any row group.
 const RANK_BITS: u32 = 12;
-/// The most ranges, each of which may hold a temporary file open.
-const MOST_RANGES: usize = 512;
-/// What a range's rows are meant to take, and the most that is sorted at once. Both are decoded.
-const RANGE_BYTES: u64 = 48 << 20;
-const SORT_BYTES: usize = 256 << 20;
-const SPILL_BYTES: usize = 256 << 20;
 /// Strings that agree in this many bytes have one rank, so that long ones do not fill the sample.
 const RANKED_BYTES: usize = 256;
-const CURVE: &str = "__ucp_curve";
 
 /// The largest partition that is reordered in memory: on disk, in its largest column when that is
 /// decoded, and in rows.
@@ -51,12 +43,19 @@ pub(super) fn rewrite(
     let live_rows = || target.files.iter().map(FileRows::live).collect();
     let size =
         size_of_rows(target.log.storage(), &target.table, target.stored_fields(), live_rows())?;
-    if rows > IN_MEMORY_ROWS
+    if std::env::var_os("TMP_EXTERNAL").is_some()
+        || rows > IN_MEMORY_ROWS
         || size.stored > IN_MEMORY_BYTES
         || size.widest > IN_MEMORY_COLUMN_BYTES
     {
-        let ranges = (size.decoded.div_ceil(RANGE_BYTES) as usize).clamp(1, MOST_RANGES);
-        return through_ranges(target, &keys, &curve, &sample, ranges, writer).map(|()| rows);
+        let key = SortKey {
+            columns: keys.iter().flat_map(columns_of).collect(),
+            sample: curve.places(sample.columns())?,
+            compute: Box::new(move |rows| curve.places(&evaluate(rows, keys.clone())?)),
+        };
+        let storage = target.log.storage();
+        return copy_sorted(storage, &target.table, live_rows(), (rows, size), key, writer)
+            .map(|()| rows);
     }
     // Each entry is a row's place on the curve, and below that its index.
     let mut entries: Vec<u64> = Vec::with_capacity(rows as usize);
@@ -75,54 +74,6 @@ pub(super) fn rewrite(
     let order = entries.iter().map(|entry| *entry as u32 as IdxSize).collect();
     drop(entries);
     copy_in_order(target.log.storage(), &target.table, live_rows(), order, writer).map(|()| rows)
-}
-
-fn through_ranges(
-    target: &Target,
-    keys: &[Expr],
-    curve: &Curve,
-    sample: &DataFrame,
-    ranges: usize,
-    writer: &mut DataWriter,
-) -> Result<()> {
-    let mut places = curve.places(sample.columns())?;
-    places.sort_unstable();
-    let cuts: Vec<_> = (1..ranges).map(|range| places[range * places.len() / ranges]).collect();
-
-    let mut spill = Spill::new(ranges, SPILL_BYTES);
-    let files = target.files.iter().map(FileRows::live).collect();
-    read_rows(target.log.storage(), &target.table, target.stored_fields(), files).try_for_each(
-        |batch| {
-            let mut batch = batch?;
-            let places = curve.places(&evaluate(&batch, keys.to_vec())?)?;
-            let mut positions = vec![Vec::new(); ranges];
-            for (row, place) in places.iter().enumerate() {
-                positions[cuts.partition_point(|cut| cut <= place)].push(row as IdxSize);
-            }
-            batch.with_column(Column::new(CURVE.into(), places))?.rechunk_mut();
-            spill.scatter(&batch, positions)
-        },
-    )?;
-    write_sorted(spill, writer)
-}
-
-/// Each range is read back and sorted while the one before it is encoded.
-fn write_sorted(ranges: Spill, writer: &mut DataWriter) -> Result<()> {
-    let (sender, sorted) = mpsc::sync_channel(0);
-    let sort = move |mut rows: DataFrame| {
-        let order = rows.drop_in_place(CURVE)?.arg_sort(SortOptions::default());
-        let ordered = rows.take(&order)?;
-        drop(rows);
-        Ok(sender.send(ordered).map_err(std::io::Error::other)?)
-    };
-    std::thread::scope(|scope| {
-        // Only a range of nearly equal values can be too large, and then its pieces do as well.
-        let sorting = scope.spawn(move || {
-            ranges.into_buckets().try_for_each(|range| range.drain(SORT_BYTES, &sort))
-        });
-        let written = sorted.into_iter().try_for_each(|rows| writer.write(rows));
-        written.and(sorting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
 }
 
 fn key(target: &Target, physical: &[String]) -> Result<Expr> {

@@ -10,10 +10,11 @@ use super::schema::decimal_bytes;
 
 const MICROS_PER_DAY: i128 = 86_400_000_000;
 
-/// A value as its page has it. An INT96 is a count of microseconds.
+/// A value as its page has it.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Physical<'a> {
     Integer(i64),
+    Int96 { micros: i64, has_nanos: bool },
     Float(f64),
     Bytes(&'a [u8]),
 }
@@ -64,6 +65,9 @@ impl Conversion {
             (From::Integer { .. } | From::Decimal { .. }, To::Decimal(decimal)) => {
                 rescaled(decimal.scale().into())?
             }
+            // Spark reads these as the numbers that they are stored as.
+            (From::Time | From::Timestamp { .. }, To::Integer | To::Long)
+            | (From::Integer { bits: 32, signed: true }, To::Date) => (1, 1),
             (_, To::Byte | To::Short | To::Integer | To::Long) => rescaled(0)?,
             (From::Date, To::Timestamp | To::TimestampNtz) => (MICROS_PER_DAY, 1),
             (From::Timestamp { unit, .. }, To::Timestamp | To::TimestampNtz) => match unit {
@@ -101,7 +105,7 @@ impl Conversion {
         appended.ok_or_else(|| {
             let to = type_text(&DataType::Primitive(self.to.clone()));
             match self.from {
-                StoredType::Timestamp { unit: TimeUnit::Nanoseconds, .. } => {
+                StoredType::Timestamp { unit: TimeUnit::Nanoseconds, .. } | StoredType::Int96 => {
                     "a time that does not fit Delta's microseconds; truncate it first".into()
                 }
                 from => format!("{from} that does not fit {to}; round or cast it first"),
@@ -138,6 +142,9 @@ impl Conversion {
                     (n << 8 >> 8 == n).then_some(n << 8 | i128::from(*byte))
                 })
             }
+            (_, Physical::Int96 { micros, has_nanos }) => {
+                (self.drops_nanoseconds || !has_nanos).then_some(micros.into())
+            }
             (_, Physical::Float(_)) => None,
         }
     }
@@ -148,7 +155,8 @@ impl Conversion {
         if self.from == StoredType::Date && self.calendar != Calendar::Gregorian {
             integer = julian_to_gregorian(integer as i32).into();
         }
-        let is_time = matches!(self.from, StoredType::Timestamp { .. } | StoredType::Int96);
+        let is_time = matches!(self.from, StoredType::Timestamp { .. } | StoredType::Int96)
+            && matches!(self.to, PrimitiveType::Timestamp | PrimitiveType::TimestampNtz);
         let scaled = match self.ratio {
             (1, 1) => Some(integer),
             (factor, 1) => integer.checked_mul(factor),

@@ -14,13 +14,13 @@ const BLOCK: usize = 32;
 const WIDEST_TABLE: u64 = 1 << 16;
 
 /// A column's distinct values, and the place among them of each value that is not null.
-pub(super) struct Dictionary {
+pub(crate) struct Dictionary {
     pub values: Box<dyn Array>,
     pub keys: Vec<u32>,
 }
 
 /// The dictionary of `values`, if it would make the column smaller.
-pub(super) fn build(values: &dyn Array) -> Option<Dictionary> {
+pub(crate) fn build(values: &dyn Array) -> Option<Dictionary> {
     if values.len() < 32 || values.null_count() == values.len() {
         return None;
     }

@@ -141,6 +141,10 @@ impl Builder<'_> {
     }
 }
 
+pub(crate) fn parent(name: &str, repetition: Repetition, children: usize) -> SchemaElement {
+    SchemaElement { num_children: Some(children as i32), ..group(name, repetition) }
+}
+
 pub(crate) fn group(name: &str, repetition: Repetition) -> SchemaElement {
     SchemaElement {
         name: name.to_owned(),

@@ -25,6 +25,8 @@ pub(crate) enum StoredType {
     Float,
     Double,
     Date,
+    /// A time of day.
+    Time,
     Timestamp {
         unit: TimeUnit,
         is_utc: bool,
@@ -64,7 +66,7 @@ impl StoredType {
                 Self::Decimal { precision: decimal.precision, scale: decimal.scale }
             }
             LogicalType::DATE(_) => Self::Date,
-            LogicalType::TIME(_) => Self::Other("a time of day"),
+            LogicalType::TIME(_) => Self::Time,
             LogicalType::TIMESTAMP(timestamp) => Self::Timestamp {
                 unit: match timestamp.unit {
                     thrift::TimeUnit::MILLIS(_) => TimeUnit::Milliseconds,
@@ -92,7 +94,7 @@ impl StoredType {
                 Self::Decimal { precision: element.precision?, scale: element.scale.unwrap_or(0) }
             }
             ConvertedType::DATE => Self::Date,
-            ConvertedType::TIME_MILLIS | ConvertedType::TIME_MICROS => Self::Other("a time of day"),
+            ConvertedType::TIME_MILLIS | ConvertedType::TIME_MICROS => Self::Time,
             ConvertedType::TIMESTAMP_MILLIS => instant(TimeUnit::Milliseconds),
             ConvertedType::TIMESTAMP_MICROS => instant(TimeUnit::Microseconds),
             ConvertedType::INT_8 => integer(8, true),
@@ -113,6 +115,7 @@ impl StoredType {
             Self::Integer { bits: 64, .. } | Self::Timestamp { .. } => physical == Type::INT64,
             Self::Decimal { .. } => is_bytes || matches!(physical, Type::INT32 | Type::INT64),
             Self::Float16 => physical == Type::FIXED_LEN_BYTE_ARRAY && length == Some(2),
+            Self::Time => matches!(physical, Type::INT32 | Type::INT64),
             Self::Text => is_bytes,
             other => matches!(other, Self::Null | Self::Other(_)),
         }
@@ -131,6 +134,7 @@ impl fmt::Display for StoredType {
             Self::Boolean => "a boolean",
             Self::Float16 | Self::Float | Self::Double => "a floating-point number",
             Self::Date => "a date",
+            Self::Time => "a time of day",
             Self::Timestamp { .. } | Self::Int96 => "a timestamp",
             Self::Text => "a string",
             Self::Binary => "bytes",

@@ -107,7 +107,7 @@ impl Transcoder {
             Type::BOOLEAN => self.pages::<data_type::BoolType>(to, chunk, |v| Integer((*v).into())),
             Type::INT32 => self.pages::<data_type::Int32Type>(to, chunk, |v| Integer((*v).into())),
             Type::INT64 => self.pages::<data_type::Int64Type>(to, chunk, |v| Integer(*v)),
-            Type::INT96 => self.pages::<data_type::Int96Type>(to, chunk, |v| Integer(micros(v))),
+            Type::INT96 => self.pages::<data_type::Int96Type>(to, chunk, instant),
             Type::FLOAT => self.pages::<data_type::FloatType>(to, chunk, |v| Float((*v).into())),
             Type::DOUBLE => self.pages::<data_type::DoubleType>(to, chunk, |v| Float(*v)),
             Type::FIXED_LEN_BYTE_ARRAY => {
@@ -240,8 +240,9 @@ fn bit_width(highest_level: i16) -> usize {
 }
 
 /// Wraps as Spark's own arithmetic does, which is what makes its most distant times come back.
-fn micros(value: &data_type::Int96) -> i64 {
-    let &[low, high, day] = value.data() else { return 0 };
+fn instant(value: &data_type::Int96) -> Physical<'_> {
+    let [low, high, day] = [0, 1, 2].map(|word| value.data()[word]);
     let nanos = (u64::from(high) << 32 | u64::from(low)) as i64;
-    (i64::from(day as i32) - EPOCH_DAY).wrapping_mul(86_400_000_000).wrapping_add(nanos / 1000)
+    let midnight = (i64::from(day as i32) - EPOCH_DAY).wrapping_mul(86_400_000_000);
+    Physical::Int96 { micros: midnight.wrapping_add(nanos / 1000), has_nanos: nanos % 1000 != 0 }
 }

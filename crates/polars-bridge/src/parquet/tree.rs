@@ -9,7 +9,7 @@ use polars_parquet_format::{
     ConvertedType, FieldRepetitionType as Repetition, ListType, LogicalType, MapType, SchemaElement,
 };
 
-use super::schema::group;
+use super::schema::{group, parent};
 use super::{StoredType, is_leaf};
 
 /// The most levels in a schema. A list or a map takes two.
@@ -178,13 +178,9 @@ impl Node {
     fn write(&self, name: &str, elements: &mut Vec<SchemaElement>) {
         let repetition =
             if self.is_optional() { Repetition::OPTIONAL } else { Repetition::REQUIRED };
-        let parent_of = |name, repetition, children: usize| SchemaElement {
-            num_children: Some(children as i32),
-            ..group(name, repetition)
-        };
         let own = SchemaElement {
             field_id: self.element.field_id,
-            ..parent_of(name, repetition, self.children().len())
+            ..parent(name, repetition, self.children().len())
         };
         let marked = |converted, logical| SchemaElement {
             converted_type: Some(converted),
@@ -204,12 +200,12 @@ impl Node {
             }
             Shape::List(item) => {
                 elements.push(marked(ConvertedType::LIST, LogicalType::LIST(ListType {})));
-                elements.push(parent_of("list", Repetition::REPEATED, 1));
+                elements.push(parent("list", Repetition::REPEATED, 1));
                 item.write("element", elements);
             }
             Shape::Map(entry) => {
                 elements.push(marked(ConvertedType::MAP, LogicalType::MAP(MapType {})));
-                elements.push(parent_of("key_value", Repetition::REPEATED, 2));
+                elements.push(parent("key_value", Repetition::REPEATED, 2));
                 for (part, name) in entry.children().iter().zip(["key", "value"]) {
                     part.write(name, elements);
                 }

@@ -96,24 +96,9 @@ fn bounds_as_text(summary: &Summary) -> Result<Option<(String, String)>> {
         Ok(match bound.get(0)? {
             AnyValue::Binary(bytes) => format!("{:02x}", bytes.iter().format("")),
             duration @ AnyValue::Duration(..) => duration.to_string(),
-            value if is_past_the_calendar(&value) => value.to_physical().to_string(),
+            value if let Some(text) = crate::far_time_text(&value) => text,
             _ => bound.cast(&DataType::String)?.get(0)?.str_value().into_owned(),
         })
     };
     Ok(Some((text(0)?, text(1)?)))
-}
-
-/// Polars panics when it prints a year past 262,000, as the largest timestamp has.
-fn is_past_the_calendar(value: &AnyValue<'_>) -> bool {
-    const DAYS: u64 = 260_000 * 365;
-    match *value {
-        AnyValue::Date(days) => u64::from(days.unsigned_abs()) > DAYS,
-        AnyValue::Datetime(time, TimeUnit::Milliseconds, _) => {
-            time.unsigned_abs() / 86_400_000 > DAYS
-        }
-        AnyValue::Datetime(time, TimeUnit::Microseconds, _) => {
-            time.unsigned_abs() / 86_400_000_000 > DAYS
-        }
-        _ => false,
-    }
 }

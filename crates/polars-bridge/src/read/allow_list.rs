@@ -21,10 +21,6 @@ pub(super) fn decoded_type(conversion: &Conversion, leaf: &PlacedLeaf) -> Option
             Some(Arrow::Int32)
         }
         (From::Float, To::Double) => Some(Arrow::Float32),
-        (From::Timestamp { unit: TimeUnit::Milliseconds, .. }, _) => {
-            let zone = (conversion.to == To::Timestamp).then(|| "UTC".into());
-            Some(Arrow::Timestamp(TimeUnit::Milliseconds.to_arrow(), zone))
-        }
         (From::Decimal { precision, scale }, To::Decimal(decimal))
             if scale == i32::from(decimal.scale()) && precision <= decimal.precision().into() =>
         {
@@ -32,11 +28,15 @@ pub(super) fn decoded_type(conversion: &Conversion, leaf: &PlacedLeaf) -> Option
             let fits = matches!(leaf.element.type_length, Some(1..=16));
             (physical != Type::BYTE_ARRAY && (fits || !is_fixed)).then_some(wanted)
         }
+        (From::Int96, _) => conversion.drops_nanoseconds.then_some(wanted),
         (From::Text | From::Binary, _) => (physical == Type::BYTE_ARRAY).then_some(wanted),
         (From::Integer { bits: 8, signed: true }, To::Byte)
         | (From::Integer { bits: 8 | 16, signed: true }, To::Short)
         | (From::Integer { bits: 64, signed: true }, To::Long)
-        | (From::Timestamp { unit: TimeUnit::Microseconds, .. } | From::Int96, _)
+        | (
+            From::Timestamp { unit: TimeUnit::Microseconds, .. },
+            To::Timestamp | To::TimestampNtz,
+        )
         | (From::Boolean, _)
         | (From::Float, To::Float)
         | (From::Double, To::Double)

@@ -11,7 +11,7 @@ use super::{FileKind, Wanted, allow_list, calendar};
 use crate::error::Result;
 use crate::parquet::{
     Calendar, Conversion, Depth, Footer, Node, PlacedLeaf, Shape, StoredType, Transcoder, Values,
-    annotate, group,
+    annotate, group, parent,
 };
 
 const FIELD_ID: &str = "PARQUET:field_id";
@@ -66,10 +66,6 @@ impl Presented {
     /// A Parquet schema for the column. The decoder takes only each leaf's type and highest levels
     /// from it, so each leaf has parents of its own, as many as those levels need.
     pub fn elements(&self) -> Vec<SchemaElement> {
-        let parent = |name: &str, repetition, children: usize| SchemaElement {
-            num_children: Some(children as i32),
-            ..group(name, repetition)
-        };
         let mut elements = Vec::new();
         if self.field.dtype.is_nested() {
             elements.push(parent(&self.field.name, Repetition::REQUIRED, self.leaves.len()));
@@ -199,6 +195,7 @@ impl Presenter<'_> {
             || chunks().all(|chunk| calendar::chunk_is_recent(chunk, conversion.from))
             || path
                 .is_some_and(|path| calendar::logged_as_recent(self.file, &path, &conversion.to));
+        conversion.drops_nanoseconds = self.kind == FileKind::Data;
         let is_trusted =
             is_gregorian && chunks().all(|chunk| allow_list::has_trusted_pages(chunk, &stored));
 
@@ -215,7 +212,6 @@ impl Presenter<'_> {
                 let dtype = allow_list::arrow_type(&conversion.to);
                 annotate(&mut element, &conversion.to);
                 conversion.calendar = if is_gregorian { Calendar::Gregorian } else { calendar };
-                conversion.drops_nanoseconds = self.kind == FileKind::Data;
                 self.transcoders
                     .push(Some(Transcoder { stored, values: Values::Converted(conversion) }));
                 dtype

@@ -295,12 +295,11 @@ fn shields(table: &Definition, schema: &Schema, bounds: Option<&DataFrame>) -> V
     exposed.map(|(name, _)| column(name).map(Ok, |_, field| Ok(field.clone()))).collect()
 }
 
-/// What type widening allows, and the units and zones that files have.
+/// The widenings that the allow-list leaves to Polars, and fields that were added later.
 const CASTS: CastColumnsPolicy = CastColumnsPolicy {
     integer_upcast: true,
     integer_to_float_cast: true,
     float_upcast: true,
-    datetime_milliseconds_upcast: true,
     missing_struct_fields: MissingColumnsPolicy::Insert,
     ..CastColumnsPolicy::ERROR_ON_MISMATCH
 };

@@ -1,6 +1,6 @@
 //! Casts that lose nothing. Polars' strict cast still rounds, truncates and overflows to infinity.
 
-use delta_ops::{bail, same_name};
+use delta_ops::bail;
 use polars::prelude::*;
 
 use crate::error::Result;
@@ -87,24 +87,29 @@ fn time_zone(dtype: &DataType) -> Option<TimeZone> {
 fn conform_struct(column: &str, values: &StructChunked, fields: &[Field]) -> Result<Series> {
     let values = values.rechunk();
     let given = values.fields_as_series();
-    if let Some(extra) =
-        given.iter().find(|given| !fields.iter().any(|field| same_name(&field.name, given.name())))
-    {
+    let mut unmatched: PlIndexMap<_, _> =
+        given.iter().map(|given| (given.name().to_lowercase(), given)).collect();
+    if unmatched.len() < given.len() {
+        bail!(
+            InvalidInput,
+            "two fields of {column:?} have one name, and Delta ignores letter case; rename one"
+        );
+    }
+    let found: Vec<_> =
+        fields.iter().map(|field| unmatched.swap_remove(&field.name.to_lowercase())).collect();
+    if let Some(extra) = unmatched.values().next() {
         bail!(
             InvalidInput,
             "the table's column {column:?} has no field {:?}; drop it, or ask for schema evolution",
             extra.name()
         );
     }
-    let field = |field: &Field| match given
-        .iter()
-        .find(|given| same_name(given.name(), &field.name))
-    {
+    let field = |(field, given): (&Field, Option<&Series>)| match given {
         Some(given) => Ok(conform_as(&format!("{column}.{}", field.name), given, &field.dtype)?
             .with_name(field.name.clone())),
         None => Ok(Series::full_null(field.name.clone(), values.len(), &field.dtype)),
     };
-    with_fields(&values, &fields.iter().map(field).collect::<Result<Vec<_>>>()?)
+    with_fields(&values, &fields.iter().zip(found).map(field).collect::<Result<Vec<_>>>()?)
 }
 
 /// Numbers as the numeric `dtype`, with null for each that it would change.

@@ -1,6 +1,7 @@
 //! Delta types as Polars types, and back.
 
 mod conform;
+mod far_times;
 mod storable;
 mod values;
 
@@ -10,6 +11,7 @@ use delta_ops::{
 use polars::prelude::*;
 
 pub(crate) use conform::{conform, exactly_or_null, map_parts, visible};
+pub use far_times::far_time_text;
 pub(crate) use storable::{ensure_spreadable, ensure_storable};
 pub(crate) use values::{ColumnBuilder, shown, value_of};
 
@@ -55,6 +57,16 @@ pub(crate) fn polars_type(kind: &Delta) -> DataType {
     }
 }
 
+/// Whether `test` holds for `dtype`, or for a part of it at any depth.
+fn has_part(dtype: &DataType, test: fn(&DataType) -> bool) -> bool {
+    test(dtype)
+        || match dtype {
+            DataType::List(item) => has_part(item, test),
+            DataType::Struct(fields) => fields.iter().any(|field| has_part(&field.dtype, test)),
+            _ => false,
+        }
+}
+
 /// One entry of a map, as a struct.
 pub(crate) fn map_entry(map: &MapType) -> StructType {
     StructType::new_unchecked([
@@ -76,9 +88,9 @@ pub(crate) fn delta_field(
     models: &[&StructType],
 ) -> delta_ops::Result<StructField> {
     let mut namesakes = models.iter().filter_map(|model| find_field(model, name).ok());
-    match namesakes
-        .find(|field| *dtype != DataType::Null && polars_type(&field.data_type) == *dtype)
-    {
+    match namesakes.find(|field| {
+        !has_part(dtype, DataType::is_null) && polars_type(&field.data_type) == *dtype
+    }) {
         Some(model) => Ok(StructField::nullable(name, plain(&model.data_type))),
         None => Ok(StructField::nullable(name, delta_type(name, dtype)?)),
     }

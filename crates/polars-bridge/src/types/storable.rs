@@ -3,7 +3,7 @@
 use delta_ops::bail;
 use polars::prelude::*;
 
-use super::visible;
+use super::{has_part, visible};
 use crate::error::Result;
 
 /// Fails unless `values` are of the column's `dtype`, in fact and not only in name: Polars' rounding,
@@ -14,6 +14,12 @@ pub(crate) fn ensure_storable(column: &str, values: &Series, dtype: &DataType) -
             InvalidInput,
             "the column {column:?} is {dtype} in the table but {} in the input; cast it first",
             values.dtype()
+        );
+    }
+    if has_part(dtype, |part| part.is_list() && has_part(part, DataType::is_null)) {
+        bail!(
+            Unsupported,
+            "the column {column:?} has a void within an array or a map, which a data file cannot hold; overwrite the table with a schema that gives it a type"
         );
     }
     ensure_digits_fit(column, values)
@@ -53,20 +59,12 @@ fn ensure_digits_fit(column: &str, values: &Series) -> Result<()> {
             }
             Ok(())
         }
-        dtype if !has_decimals(dtype) => Ok(()),
+        dtype if !has_part(dtype, DataType::is_decimal) => Ok(()),
         DataType::List(_) => ensure_digits_fit(column, &visible(values).list()?.get_inner()),
         _ => {
             visible(values).struct_()?.fields_as_series().iter().try_for_each(|field| {
                 ensure_digits_fit(&format!("{column}.{}", field.name()), field)
             })
         }
-    }
-}
-
-fn has_decimals(dtype: &DataType) -> bool {
-    match dtype {
-        DataType::List(item) => has_decimals(item),
-        DataType::Struct(fields) => fields.iter().any(|field| has_decimals(&field.dtype)),
-        other => other.is_decimal(),
     }
 }

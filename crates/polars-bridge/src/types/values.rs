@@ -21,19 +21,9 @@ pub(crate) fn value_of(value: AnyValue) -> Option<Value<'static>> {
     })
 }
 
-/// A value for a message. Polars panics on showing a time that is beyond its calendar.
+/// A value for a message.
 pub(crate) fn shown(value: AnyValue) -> String {
-    const MOST_DAYS: u64 = 90_000_000;
-    let days = match value {
-        AnyValue::Date(days) => days.into(),
-        AnyValue::Datetime(count, TimeUnit::Milliseconds, _) => count / 86_400_000,
-        AnyValue::Datetime(count, TimeUnit::Microseconds, _) => count / 86_400_000_000,
-        _ => 0,
-    };
-    match days.unsigned_abs() > MOST_DAYS {
-        true => format!("{days} days from 1970"),
-        false => value.to_string(),
-    }
+    super::far_time_text(&value).unwrap_or_else(|| value.to_string())
 }
 
 /// Collects values of one type by row. Rows that are never set are null, and take no memory if

@@ -3,16 +3,19 @@
 mod batch;
 mod copy;
 mod evolve;
+mod external_sort;
 mod file;
 mod footprint;
 mod layout;
 mod options;
+mod packed;
 mod patch;
 mod plan;
 mod reorder;
 mod rules;
 mod source;
 mod spill;
+mod text;
 mod writer;
 
 use std::sync::atomic::AtomicU64;
@@ -24,13 +27,14 @@ use polars::prelude::*;
 
 pub(crate) use copy::copy_rows;
 pub(crate) use evolve::{Mismatch, evolve};
+pub(crate) use external_sort::{SortKey, copy_sorted};
 pub(crate) use footprint::compact;
 pub use options::FileOptions;
 pub(crate) use patch::{Patch, patch_files};
 pub(crate) use reorder::copy_in_order;
-pub(crate) use rules::{Rules, as_partition_values, ensure_holds};
+pub(crate) use rules::{Rules, ensure_holds};
 pub(crate) use source::{read_rows, size_of_rows};
-pub(crate) use spill::Spill;
+pub(crate) use text::as_stored;
 pub(crate) use writer::{DataWriter, Destination};
 
 use crate::change::{Target, read_at};
@@ -170,7 +174,7 @@ impl Sink {
             async move {
                 let reads_files =
                     !matches!(sink.mode, Mode::Append | Mode::ErrorIfExists | Mode::Ignore);
-                attempt.ensure_room_for_table().await?;
+                attempt.claim_room_for_table().await?;
                 let target = Target::load(&attempt, reads_files).await?;
                 blocking(move || sink.plan(&attempt, target, &input)).await
             }

@@ -1,11 +1,9 @@
 //! The rules of the table, which every new or changed row passes through.
 
-use delta_ops::{
-    ColumnRule, DataType as Delta, Definition, Draft, Identity, StructField, TextLimit, bail,
-    text_limits,
-};
+use delta_ops::{ColumnRule, DataType as Delta, Definition, Draft, Identity, StructField, bail};
 use polars::prelude::*;
 
+use super::text::{as_stored, ensure_text_fits};
 use crate::error::Result;
 use crate::expr::{Scope, columns_of, spark_sql};
 use crate::query::{evaluate, holds};
@@ -97,13 +95,8 @@ impl Rules {
         if values.dtype() != dtype {
             values = conform(values.as_materialized_series(), dtype)?.into();
         }
-        let limits = text_limits(field);
-        if !limits.is_empty() {
-            values =
-                limit_text(&field.name, values.as_materialized_series(), &mut limits.into_iter())?
-                    .into();
-        }
-        if self.table.is_partition(&field.name) { as_partition_values(values) } else { Ok(values) }
+        ensure_text_fits(field, &values)?;
+        as_stored(&self.table, field, values)
     }
 
     /// The values of a column that the input leaves out.
@@ -186,19 +179,6 @@ impl Rules {
     }
 }
 
-/// `values` as a partition column stores them: the log cannot tell an empty value from null.
-pub(crate) fn as_partition_values(values: Column) -> Result<Column> {
-    let dtype = values.dtype();
-    if !dtype.is_string() && !dtype.is_binary() {
-        return Ok(values);
-    }
-    let filled = values.cast(&DataType::Binary)?.binary()?.not_equal(&b""[..]);
-    if filled.all() {
-        return Ok(values);
-    }
-    Ok(values.zip_with(&filled, &Column::full_null(PlSmallStr::EMPTY, 1, dtype))?)
-}
-
 /// Fails, showing the row's values, unless `condition` is true of every row.
 pub(crate) fn ensure_holds(rows: &DataFrame, condition: &Expr, label: &str) -> Result<()> {
     let Some(row) = (!holds(rows, condition.clone())?).first_true_idx() else { return Ok(()) };
@@ -211,7 +191,7 @@ pub(crate) fn ensure_holds(rows: &DataFrame, condition: &Expr, label: &str) -> R
     )
 }
 
-/// NOT NULL at every depth. To Spark a null struct breaks that of its fields. Within a list, a map
+/// NOT NULL, and the keys of maps, at every depth. To Spark a null struct breaks that of its fields. Within a list, a map
 /// or a variant it does not, and those nulls are `excused`.
 fn ensure_present(
     path: &str,
@@ -258,39 +238,34 @@ fn ensure_present(
             Some(0),
         ),
         Delta::Map(map) => {
-            ensure_present(path, &crate::types::map_entry(map).into(), false, &items()?, Some(0))
+            let entries = items()?;
+            ensure_present(path, &crate::types::map_entry(map).into(), false, &entries, Some(0))?;
+            ensure_distinct_keys(path, values, &entries)
         }
         Delta::Primitive(_) => Ok(()),
     }
 }
 
-/// Applies `limits` to the strings within `values`, in schema order.
-fn limit_text(
-    column: &str,
-    values: &Series,
-    limits: &mut dyn Iterator<Item = TextLimit>,
-) -> Result<Series> {
-    if values.dtype().is_nested() {
-        return crate::types::map_parts(&visible(values), |part| limit_text(column, part, limits));
+/// Spark builds no map with a key twice, and can fail to read one.
+fn ensure_distinct_keys(path: &str, maps: &Column, entries: &Column) -> Result<()> {
+    let sizes = visible(maps.as_materialized_series()).list()?.lst_lengths();
+    if sizes.max() <= Some(1) {
+        return Ok(());
     }
-    let Some(texts) = values.try_str() else { return Ok(values.clone()) };
-    let (length, padded) = match limits.next() {
-        Some(TextLimit::AtMost(length)) => (length, 0),
-        Some(TextLimit::Exactly(length)) => (length, length),
-        Some(TextLimit::None) | None => return Ok(values.clone()),
-    };
-    if let Some(long) =
-        texts.iter().flatten().find(|text| text.len() > length && text.chars().count() > length)
-    {
-        bail!(
-            Violation,
-            "{long:.60} is longer than the {length} characters that {column:?} allows; shorten it"
-        );
+    let owners = sizes
+        .iter()
+        .zip(0..)
+        .flat_map(|(size, map)| std::iter::repeat_n(map, size.unwrap_or(0) as usize));
+    let owners = IdxCa::from_vec("map".into(), owners.collect()).into_column();
+    let keys = entries.struct_()?.fields_as_columns().swap_remove(0);
+    let pairs =
+        StructChunked::from_columns(PlSmallStr::EMPTY, keys.len(), &[owners, keys.clone()])?;
+    match (!is_first_distinct(&pairs.into_series())?).first_true_idx() {
+        Some(entry) => bail!(
+            InvalidInput,
+            "a map in {path:?} has the key {} twice; keep one of the two",
+            shown(keys.get(entry)?)
+        ),
+        None => Ok(()),
     }
-    Ok(if padded == 0 {
-        values.clone()
-    } else {
-        let spaces = |text: &str| " ".repeat(padded.saturating_sub(text.chars().count()));
-        texts.apply_values(|text| (text.to_owned() + &spaces(text)).into()).into_series()
-    })
 }

@@ -124,7 +124,7 @@ pub(super) fn groups_at_once(storage: &Storage) -> usize {
 }
 
 /// Those of [`groups`] that have a row that was asked for. Another writer's may be far larger than
-/// ours, so each is cut into pieces of which the caller will have `decoded` about one of ours.
+/// ours, so each is cut into pieces of about [`ROW_GROUP_BYTES`], as `decoded` measures them.
 pub(super) fn chosen_groups(
     storage: &Storage,
     table: &Arc<Definition>,

@@ -11,14 +11,14 @@ use rayon::prelude::*;
 use super::footprint::{compact, memory};
 use crate::error::Result;
 
-pub(crate) struct Spill {
+pub(super) struct Spill {
     buckets: Vec<Bucket>,
     budget: usize,
     held: usize,
 }
 
 #[derive(Default)]
-pub(crate) struct Bucket {
+pub(super) struct Bucket {
     file: Option<File>,
     /// The length of each frame in the file.
     stored: Vec<usize>,

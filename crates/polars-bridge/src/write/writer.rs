@@ -139,7 +139,7 @@ impl Output {
         if keys.iter().all(|values| matches!(values, Column::Scalar(_))) {
             return Ok(vec![(partition(0)?, None)]);
         }
-        let groups = rows.group_by_with_series(keys.clone(), false, true)?;
+        let groups = rows.group_by_with_series(keys.iter().map(by_bits).collect(), false, true)?;
         let groups = groups.get_groups();
         let group = |group: GroupsIndicator| {
             let positions = (groups.len() > 1).then(|| match group {
@@ -150,6 +150,16 @@ impl Output {
         };
         groups.iter().map(group).collect()
     }
+}
+
+/// Floats as their bits, since Polars would group 0.0 with -0.0.
+fn by_bits(values: &Column) -> Column {
+    let bits = match (values.try_f32(), values.try_f64()) {
+        (Some(floats), _) => floats.iter().map(|float| Some(float?.to_bits().into())).collect(),
+        (_, Some(floats)) => floats.iter().map(|float| Some(float?.to_bits())).collect(),
+        _ => return values.clone(),
+    };
+    UInt64Chunked::with_name(bits, values.name().clone()).into_column()
 }
 
 /// Sends rows to their partition's stream, or to a bucket if too many are open.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
+use uc_facade::object_store;
 
 use crate::exit::wrong_call;
 use crate::format::Format;
@@ -35,7 +36,9 @@ impl InputFile {
 
     /// A path at which the file can be opened until the command ends.
     pub fn lasting_path(&self) -> Result<PathBuf> {
-        if self.copy.is_none() {
+        // An object store has no name for a path with a control character in it.
+        if self.copy.is_none() && object_store::path::Path::from_filesystem_path(&self.path).is_ok()
+        {
             return Ok(self.path.clone());
         }
         let (mut file, path) = crate::scratch::create_in(&std::env::temp_dir())?;

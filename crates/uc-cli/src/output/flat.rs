@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::value::RawValue;
+use uc_facade::far_time_text;
 use uc_facade::polars::prelude::*;
 
 /// Rewrites each column of `rows`.
@@ -26,8 +27,22 @@ pub fn for_json(values: &Series) -> PolarsResult<Series> {
             .map(|bytes| Some(BASE64_STANDARD.encode(bytes?)))
             .collect::<StringChunked>()
             .into_series(),
-        None => leaf.clone(),
+        None => with_far_times(leaf).unwrap_or_else(|| leaf.clone()),
     })
+}
+
+/// Dates or times as text, if any of them is too far off for Polars to print.
+fn with_far_times(times: &Series) -> Option<Series> {
+    if !times.dtype().is_temporal() {
+        return None;
+    }
+    let ends = [times.min_reduce().ok()?, times.max_reduce().ok()?];
+    ends.iter().find_map(|end| far_time_text(end.value()))?;
+    let times = times.rechunk();
+    let text = |time: AnyValue| {
+        (!time.is_null()).then(|| far_time_text(&time).unwrap_or_else(|| time.to_string()))
+    };
+    Some(times.iter().map(text).collect::<StringChunked>().into_series())
 }
 
 fn map_leaves(values: &Series, rewrite: &impl Fn(&Series) -> Series) -> PolarsResult<Series> {

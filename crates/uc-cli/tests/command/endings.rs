@@ -15,8 +15,8 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
     itertools::sorted(files).collect()
 }
 
-/// Sends SIGTERM once `is_at_work`, and returns the exit status.
-fn interrupt(child: Child, is_at_work: impl Fn() -> bool) -> Option<i32> {
+/// Sends the signal `name` once `is_at_work`, and returns the exit status.
+fn signal(child: Child, name: &str, is_at_work: impl Fn() -> bool) -> Option<i32> {
     /// The work is endless, so a failed test must end it.
     struct Running(Child);
     impl Drop for Running {
@@ -30,7 +30,7 @@ fn interrupt(child: Child, is_at_work: impl Fn() -> bool) -> Option<i32> {
         assert!(Instant::now() < deadline && child.try_wait().unwrap().is_none());
         std::thread::sleep(Duration::from_millis(1));
     }
-    let kill = format!("kill -s TERM {}", child.id());
+    let kill = format!("kill -s {name} {}", child.id());
     assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     child.wait().unwrap().code()
 }
@@ -64,7 +64,7 @@ fn a_signal_leaves_no_part_of_an_output_and_none_was_public() {
         let modes = files.iter().map(|file| file.metadata().unwrap().permissions().mode());
         modes.inspect(|mode| assert_eq!(mode & 0o077, 0)).count() > 0
     };
-    assert_eq!(interrupt(child, is_writing), Some(143));
+    assert_eq!(signal(child, "TERM", is_writing), Some(143));
     assert_eq!(files_in(&ucp.path("out")), [] as [PathBuf; 0]);
 }
 
@@ -88,7 +88,7 @@ fn rows_on_their_way_to_a_pipe_are_in_no_named_file() {
         links
             .any(|link| link.path().read_link().is_ok_and(|file| file.starts_with(ucp.path("tmp"))))
     };
-    assert_eq!(interrupt(child, is_writing), Some(143));
+    assert_eq!(signal(child, "TERM", is_writing), Some(143));
     assert_eq!(files_in(&ucp.path("tmp")), [] as [PathBuf; 0]);
 }
 
@@ -99,7 +99,7 @@ fn a_signal_stops_a_write_and_its_files_go() {
     let before = files_in(&ucp.path("t"));
     let child = ucp.command("write ./t --input many.parquet --rows-per-file 5").spawn().unwrap();
     let is_writing = || files_in(&ucp.path("t")).len() > before.len() + 10;
-    assert_eq!(interrupt(child, is_writing), Some(143));
+    assert_eq!(signal(child, "TERM", is_writing), Some(143));
     assert_eq!(files_in(&ucp.path("t")), before);
 }
 
@@ -111,4 +111,14 @@ fn a_skipped_write_and_a_restore_say_why() {
     for said in [ucp.run("restore ./t --version 0"), ucp.run(write)] {
         assert!(said.contains(r#""job" has committed version 3"#), "{said}");
     }
+}
+
+#[test]
+fn a_first_write_that_was_killed_can_be_run_again() {
+    let ucp = with_ids();
+    ucp.run(r#"sql "select a.id from t a cross join t b" --table t=./t --output many.parquet"#);
+    let child = ucp.command("write ./u --input many.parquet --rows-per-file 5").spawn().unwrap();
+    assert_eq!(signal(child, "KILL", || files_in(&ucp.path("u")).len() > 100), None);
+    assert_eq!(ucp.report("write ./u --input first.csv")["version"], 0);
+    assert_eq!(ucp.rows("./u").len(), 1000);
 }

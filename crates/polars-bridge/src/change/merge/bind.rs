@@ -106,7 +106,6 @@ impl Merge {
                 .collect::<Result<Vec<_>>>()
         };
         let mut matched = bind(Side::Matched, both.clone())?;
-        let allows_repeats = matches!(&matched[..], [] | [Bound { condition: None, row: None }]);
         if let Some(name) = &self.latest_by {
             let is_newest = keep_latest(table, name, &both, &mut rows, &mut condition)?;
             for clause in &mut matched {
@@ -115,6 +114,7 @@ impl Merge {
                 );
             }
         }
+        let allows_repeats = matches!(&matched[..], [] | [Bound { condition: None, row: None }]);
         let source_only = bind(Side::SourceOnly, Scope::merge(None, Some(&theirs)))?;
         let target_only = bind(Side::TargetOnly, Scope::merge(Some(table), None))?;
         Ok(Plan { source: rows, condition, matched, source_only, target_only, allows_repeats })

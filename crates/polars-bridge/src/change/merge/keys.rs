@@ -8,7 +8,7 @@ use crate::expr::{SOURCE, Scope, TARGET, all_of, columns_of, conjuncts};
 use crate::query::{column, evaluate};
 use crate::scan::{prune, prune_by_keys};
 use crate::types::{conform, exactly_or_null};
-use crate::write::as_partition_values;
+use crate::write::as_stored;
 
 type Files = Vec<Arc<DataFile>>;
 
@@ -134,8 +134,8 @@ impl Key {
     }
 
     fn as_stored_in(mut self, table: &Definition) -> Result<Self> {
-        if self.column().is_some_and(|name| table.is_partition(name)) {
-            self.values = as_partition_values(self.values.into())?.take_materialized_series();
+        if let Some(field) = self.column().and_then(|name| table.schema().field(name)) {
+            self.values = as_stored(table, field, self.values.into())?.take_materialized_series();
         }
         Ok(self)
     }

@@ -87,7 +87,7 @@ impl Merge {
         if source_rows == 0 && counts != [0, 0] && !self.allow_empty {
             bail!(
                 InvalidInput,
-                "the source has no rows, so the merge would take every row of the table for one that is gone from it; allow an empty input if that is meant"
+                "the source has no rows, so its clause for the rows that it does not match would apply to the whole table; allow an empty input if that is meant"
             );
         }
         let mut edit =
