@@ -78,7 +78,8 @@ fn keys_that_repeat_on_both_sides_make_no_pairs() {
     ok(table.sink(days(10)).execute());
     let insert = table.merge(days(20), ["day"]).when(Clause::not_matched_insert_all());
     assert_eq!(ok(insert.execute()).rows_inserted, 50_000);
-    let delete = table.merge(days(5), ["day"]).when(Clause::matched_delete());
+    let numbered = days(5).with_row_index("n".into(), None).unwrap();
+    let delete = table.merge(numbered, ["day"]).and(sql("s.n >= 0")).when(Clause::matched_delete());
     assert_eq!(ok(delete.execute()).rows_deleted, 50_000);
     assert_rows(table.lazy().select([len(), col("day").min()]), "100000,5");
 }

@@ -1,5 +1,8 @@
 //! Optimize, vacuum, checkpoints, and erasing rows for good.
 
+use arrow::array::{Int32Array, StringArray};
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
 use serde_json::json;
 use uc_facade::ErrorKind::{InvalidInput, VersionUnavailable};
 use uc_facade::polars::prelude::*;
@@ -71,26 +74,49 @@ fn z_order_lets_either_column_skip_files() {
 }
 
 #[test]
-fn z_order_keeps_every_row_whole_in_memory_and_through_ranges() {
-    for is_large in [false, true] {
-        let table = Scratch::vacant();
-        let files =
-            FileOptions { rows_per_file: Some(1500), row_group_rows: 700, ..Default::default() };
-        ok(table.sink(grid()).files(files).property(VECTORS.0, "true").execute());
-        if is_large {
-            // The way is chosen by the sizes in the log, which a reader does not rely on.
-            let mut add = table.last("add");
-            add["size"] = json!(300 << 20);
-            table.commit(&[json!({"add": add})]);
-        }
-        ok(table.delete(sql("x = 1")).execute());
-        let report = ok(table.optimize().z_order(["x", "y"]).target_size(1_500).execute());
+fn z_order_keeps_every_row_whole() {
+    let table = Scratch::vacant();
+    let files =
+        FileOptions { rows_per_file: Some(1500), row_group_rows: 700, ..Default::default() };
+    ok(table.sink(grid()).files(files).property(VECTORS.0, "true").execute());
+    ok(table.delete(sql("x = 1")).execute());
+    let report = ok(table.optimize().z_order(["x", "y"]).target_size(1_500).execute());
 
-        let sorted = |rows: LazyFrame| collect(rows.sort(["noise"], Default::default()));
-        assert_eq!(sorted(table.lazy()), sorted(grid().lazy().filter(sql("x <> 1"))));
-        let (spied, spy) = table.spied();
-        assert_rows(ok(spied.scan().filter(sql("x = 32")).execute()).frame.select([len()]), "64");
-        assert!(spy.take_reads(".parquet").len() as u64 * 2 <= report.files_added);
+    let sorted = |rows: LazyFrame| collect(rows.sort(["noise"], Default::default()));
+    assert_eq!(sorted(table.lazy()), sorted(grid().lazy().filter(sql("x <> 1"))));
+    let (spied, spy) = table.spied();
+    assert_rows(ok(spied.scan().filter(sql("x = 32")).execute()).frame.select([len()]), "64");
+    assert!(spy.take_reads(".parquet").len() as u64 * 2 <= report.files_added);
+}
+
+#[test]
+fn a_rewrite_of_large_values_makes_row_groups_that_a_write_would() {
+    const ROWS: i32 = 1500;
+    let value = |id: i32| format!("{id:05}").repeat(20_000);
+    let rewrites: [fn(&Scratch) -> uc_facade::Report; 2] = [
+        |table| ok(table.optimize().z_order(["id"]).execute()),
+        |table| ok(table.delete(sql("id < 0")).execute()),
+    ];
+    for rewrite in rewrites {
+        let (table, ids) = (Scratch::new("id int, text string"), (-1..ROWS).rev());
+        let columns = [
+            ("id", Arc::new(Int32Array::from_iter_values(ids.clone())) as _),
+            ("text", Arc::new(StringArray::from_iter_values(ids.map(value))) as _),
+        ];
+        let how = WriterProperties::builder().set_compression(Compression::SNAPPY);
+        table.write_file(
+            "a.parquet",
+            &columns,
+            how.set_dictionary_enabled(false).set_write_batch_size(10).build(),
+        );
+        table.add_file("a.parquet", json!({}));
+        assert!(rewrite(&table).committed);
+
+        let footer = table.footer(&table.last("add"));
+        assert!(footer.row_groups().iter().all(|group| group.total_byte_size() < 80 << 20));
+        let found = ok(table.scan().filter(sql("id = 777")).columns(["text"]).execute());
+        assert!(lines(found) == [value(777)]);
+        assert_rows(table.lazy().filter(sql("id >= 0")).select([len()]), &ROWS.to_string());
     }
 }
 

@@ -8,6 +8,8 @@ mod context;
 mod exit;
 mod format;
 mod input;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod large_blocks;
 mod output;
 mod parse;
 mod query;

@@ -8,6 +8,10 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[global_allocator]
+static ALLOCATOR: crate::large_blocks::KeepLargeBlocks = crate::large_blocks::KeepLargeBlocks;
+
 /// Has glibc reuse the memory of one row group for the next, and not fault fresh pages in for each.
 /// A rewrite then peaks about a third lower than with mimalloc, at the same speed.
 pub fn reuse_freed_blocks() {

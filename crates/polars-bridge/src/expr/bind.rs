@@ -1,5 +1,7 @@
 //! Binding a caller's expression to the columns that it may use.
 
+use std::sync::OnceLock;
+
 use delta_ops::{Definition, bail, nearest, same_name};
 use polars::prelude::*;
 use polars_plan::dsl::{BooleanFunction, StructFunction, TemporalFunction};
@@ -21,6 +23,7 @@ pub(crate) struct Scope {
     collated: Collated,
     /// Whether they are called `source.name` and `target.name`.
     is_merge: bool,
+    lowercase_names: OnceLock<PlHashMap<String, PlSmallStr>>,
 }
 
 impl Scope {
@@ -34,7 +37,13 @@ impl Scope {
     }
 
     pub fn of_schema(schema: Schema) -> Self {
-        Self { schema, padded: Padded::default(), collated: Collated::default(), is_merge: false }
+        Self {
+            schema,
+            padded: Padded::default(),
+            collated: Collated::default(),
+            is_merge: false,
+            lowercase_names: OnceLock::new(),
+        }
     }
 
     /// The columns of either side of a merge, or of both.
@@ -49,7 +58,13 @@ impl Scope {
                 .map(move |(name, dtype)| Field::new(format!("{side}{name}").into(), dtype.clone()))
         });
         // A table with a collation is never written, so never merged into.
-        Self { schema: fields.collect(), padded, collated: Collated::default(), is_merge: true }
+        Self {
+            schema: fields.collect(),
+            padded,
+            collated: Collated::default(),
+            is_merge: true,
+            lowercase_names: OnceLock::new(),
+        }
     }
 
     /// A row-wise condition, with its names and literals fitted to the columns.
@@ -196,7 +211,7 @@ impl Scope {
     pub fn resolve(&self, name: &str) -> Result<&PlSmallStr> {
         let find = |name: &str| {
             let exact = self.schema.get_full(name).map(|(_, name, _)| name);
-            exact.or_else(|| self.schema.iter_names().find(|other| same_name(other, name)))
+            exact.or_else(|| self.lowercase_names().get(&name.to_lowercase()))
         };
         let on_side = |side: &str| find(&format!("{side}{name}")).filter(|_| self.is_merge);
         match (find(name), on_side(TARGET), on_side(SOURCE)) {
@@ -214,6 +229,13 @@ impl Scope {
                 )
             }
         }
+    }
+
+    /// The first column with each name, in lower case.
+    fn lowercase_names(&self) -> &PlHashMap<String, PlSmallStr> {
+        let names = || self.schema.iter_names().collect::<Vec<_>>().into_iter().rev();
+        self.lowercase_names
+            .get_or_init(|| names().map(|name| (name.to_lowercase(), name.clone())).collect())
     }
 
     /// Polars' SQL reads `t.id` as a field of the struct `t`.

@@ -1,8 +1,7 @@
 //! Ordering one partition's rows along a Z-curve, in bounded memory.
 //!
 //! A value stands for its rank among a sample, so every column gets an equal share of the curve
-//! whatever its type or skew. A partition that is small enough is reordered a column at a time.
-//! The rows of a larger one are sorted through a temporary file.
+//! whatever its type or skew.
 
 use delta_ops::{ErrorKind, FileRows};
 use polars::prelude::*;
@@ -14,19 +13,13 @@ use crate::change::Target;
 use crate::error::Result;
 use crate::expr::columns_of;
 use crate::query::{column, evaluate, for_each_batch};
-use crate::write::{DataWriter, SortKey, compact, copy_in_order, copy_sorted, size_of_rows};
+use crate::write::{DataWriter, SortKey, compact, copy_sorted};
 
 const SAMPLE_ROWS: u64 = 1 << 15;
 /// Ranks have at most this many bits, which is finer than any row group.
 const RANK_BITS: u32 = 12;
 /// Strings that agree in this many bytes have one rank, so that long ones do not fill the sample.
 const RANKED_BYTES: usize = 256;
-
-/// The largest partition that is reordered in memory: on disk, in its largest column when that is
-/// decoded, and in rows.
-const IN_MEMORY_BYTES: u64 = 256 << 20;
-const IN_MEMORY_COLUMN_BYTES: u64 = 384 << 20;
-const IN_MEMORY_ROWS: u64 = 8 << 20;
 
 /// Writes the live rows of `target`, ordered by the columns at these physical paths, and returns
 /// how many there were.
@@ -40,40 +33,13 @@ pub(super) fn rewrite(
         target.counted(target.files.iter())?.iter().filter_map(|file| file.live_rows()).sum();
     let Some(sample) = sample(target, &keys, rows)? else { return Ok(0) };
     let curve = Curve::new(sample.columns())?;
-    let live_rows = || target.files.iter().map(FileRows::live).collect();
-    let size =
-        size_of_rows(target.log.storage(), &target.table, target.stored_fields(), live_rows())?;
-    if std::env::var_os("TMP_EXTERNAL").is_some()
-        || rows > IN_MEMORY_ROWS
-        || size.stored > IN_MEMORY_BYTES
-        || size.widest > IN_MEMORY_COLUMN_BYTES
-    {
-        let key = SortKey {
-            columns: keys.iter().flat_map(columns_of).collect(),
-            sample: curve.places(sample.columns())?,
-            compute: Box::new(move |rows| curve.places(&evaluate(rows, keys.clone())?)),
-        };
-        let storage = target.log.storage();
-        return copy_sorted(storage, &target.table, live_rows(), (rows, size), key, writer)
-            .map(|()| rows);
-    }
-    // Each entry is a row's place on the curve, and below that its index.
-    let mut entries: Vec<u64> = Vec::with_capacity(rows as usize);
-    for_each_batch(scan_keys(target, &keys)?, true, |batch| {
-        let indices = entries.len() as u64..;
-        entries.extend(
-            curve
-                .places(batch.columns())?
-                .into_iter()
-                .zip(indices)
-                .map(|(place, index)| u64::from(place) << 32 | index),
-        );
-        Ok(())
-    })?;
-    RAYON.install(|| entries.par_sort_unstable());
-    let order = entries.iter().map(|entry| *entry as u32 as IdxSize).collect();
-    drop(entries);
-    copy_in_order(target.log.storage(), &target.table, live_rows(), order, writer).map(|()| rows)
+    let key = SortKey {
+        columns: keys.iter().flat_map(columns_of).collect(),
+        sample: curve.places(sample.columns())?,
+        compute: Box::new(move |rows| curve.places(&evaluate(rows, keys.clone())?)),
+    };
+    let files = target.files.iter().map(FileRows::live).collect();
+    copy_sorted(target.log.storage(), &target.table, files, key, writer)
 }
 
 fn key(target: &Target, physical: &[String]) -> Result<Expr> {

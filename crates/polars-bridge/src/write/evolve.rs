@@ -2,7 +2,6 @@
 
 use delta_ops::{
     ArrayType, ColumnRule, DataType as Delta, Definition, MapType, StructField, StructType, bail,
-    same_name,
 };
 use itertools::Itertools;
 use polars::prelude::*;
@@ -82,8 +81,10 @@ pub(crate) fn evolve(
     input: &[Field],
     models: &[&StructType],
 ) -> Result<()> {
+    let places: PlHashMap<_, _> =
+        fields.iter().map(|field| field.name.to_lowercase()).zip(0_usize..).collect();
     for given in input {
-        match fields.iter_mut().find(|field| same_name(&field.name, &given.name)) {
+        match places.get(&given.name.to_lowercase()).map(|place| &mut fields[*place]) {
             Some(field) => field.data_type = evolve_within(&field.data_type, &given.dtype)?,
             None => fields.push(delta_field(&given.name, &given.dtype, models)?),
         }

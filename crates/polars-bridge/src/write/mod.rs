@@ -1,6 +1,7 @@
 //! A `LazyFrame` as data files, and as one commit.
 
 mod batch;
+mod blocks;
 mod copy;
 mod evolve;
 mod external_sort;
@@ -11,7 +12,6 @@ mod options;
 mod packed;
 mod patch;
 mod plan;
-mod reorder;
 mod rules;
 mod source;
 mod spill;
@@ -31,9 +31,8 @@ pub(crate) use external_sort::{SortKey, copy_sorted};
 pub(crate) use footprint::compact;
 pub use options::FileOptions;
 pub(crate) use patch::{Patch, patch_files};
-pub(crate) use reorder::copy_in_order;
 pub(crate) use rules::{Rules, ensure_holds};
-pub(crate) use source::{read_rows, size_of_rows};
+pub(crate) use source::read_rows;
 pub(crate) use text::as_stored;
 pub(crate) use writer::{DataWriter, Destination};
 

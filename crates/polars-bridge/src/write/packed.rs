@@ -1,6 +1,6 @@
 //! Columns packed tightly into blocks of bytes, for rows that wait in a temporary file.
 //!
-//! Writing and reading that file is most of what a large Z-order adds to a small one. Arrow's own
+//! Writing and reading that file is most of what a Z-order adds to a compaction. Arrow's own
 //! format takes 16 bytes for every decimal and string, and so three times the room for a typical
 //! table. Here numbers take as few bytes as their range needs. Rows are picked as they are packed,
 //! and put in order as they are unpacked.
@@ -105,7 +105,10 @@ pub(super) fn pack_numbers<T: Copy>(
         values.iter().fold((i128::MAX, i128::MIN), |(lowest, highest), value| {
             (lowest.min(number(*value)), highest.max(number(*value)))
         });
-    let width = (highest.abs_diff(lowest).max(1).ilog2() / 8 + 1).next_power_of_two() as u8;
+    let width = match highest.abs_diff(lowest).max(1).ilog2() as u8 / 8 + 1 {
+        narrow @ ..=4 => narrow,
+        wide => wide.next_power_of_two(),
+    };
     let step = |row: usize| number(values[row]).wrapping_sub(lowest) as u128;
     for block in blocks {
         block.bytes.extend(lowest.to_le_bytes());
@@ -113,6 +116,7 @@ pub(super) fn pack_numbers<T: Copy>(
         match width {
             1 => pack_steps::<1>(block, step),
             2 => pack_steps::<2>(block, step),
+            3 => pack_steps::<3>(block, step),
             4 => pack_steps::<4>(block, step),
             8 => pack_steps::<8>(block, step),
             _ => pack_steps::<16>(block, step),
@@ -151,6 +155,10 @@ impl Unpacker {
         });
         let blocks = blocks.collect();
         Ok(Self { bytes: bytes.into(), blocks, destinations: (0..rows as IdxSize).collect() })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
     }
 
     /// The next column.
@@ -292,6 +300,7 @@ fn read_numbers(
     match width {
         1 => read_steps::<1>(steps, lowest, destinations, put),
         2 => read_steps::<2>(steps, lowest, destinations, put),
+        3 => read_steps::<3>(steps, lowest, destinations, put),
         4 => read_steps::<4>(steps, lowest, destinations, put),
         8 => read_steps::<8>(steps, lowest, destinations, put),
         _ => read_steps::<16>(steps, lowest, destinations, put),
@@ -341,6 +350,7 @@ mod tests {
             text.cast(&DataType::Binary)?,
             StructChunked::from_series("".into(), 4, [&text].into_iter())?.into_series(),
             text,
+            Series::new("".into(), [5, 1 << 20, -9, 0]),
             large.clone().into_datetime(TimeUnit::Microseconds, Some(TimeZone::UTC)),
             large,
             decimal.into_decimal_unchecked(38, 2).into_series(),

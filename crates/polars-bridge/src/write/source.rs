@@ -47,7 +47,7 @@ pub(super) struct SourceGroup {
 
 /// What some rows take, in bytes.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Size {
+pub(super) struct Size {
     /// Of their row groups on disk.
     pub stored: u64,
     pub decoded: u64,
@@ -65,16 +65,6 @@ impl std::ops::Add for Size {
             widest: self.widest + other.widest,
         }
     }
-}
-
-/// The size of the `fields` of the rows of `files`, going by their footers.
-pub(crate) fn size_of_rows(
-    storage: &Storage,
-    table: &Arc<Definition>,
-    fields: Arc<[StructField]>,
-    files: Vec<FileRows>,
-) -> Result<Size> {
-    groups(storage, table, fields, files).fold_ok(Size::default(), |size, group| size + group.size)
 }
 
 /// Every row group of `files`, in order. `fields` are the top-level columns that will be read.
@@ -227,13 +217,10 @@ impl SourceGroup {
 
     /// Fetches every column.
     pub async fn fetch(&self) -> Result<Arc<Fetched>> {
-        let fetch = || async { self.fetch_some(0..self.file.columns.len()).await.map(Arc::new) };
+        let SourceFile { stored, storage, columns, .. } = &*self.file;
+        let columns: Vec<_> = columns.iter().flatten().collect();
+        let fetch = || async { stored.fetch(storage, self.index, &columns).await.map(Arc::new) };
         self.fetched.get_or_try_init(fetch).await.cloned()
-    }
-
-    pub async fn fetch_some(&self, columns: std::ops::Range<usize>) -> Result<Fetched> {
-        let columns: Vec<_> = self.file.columns[columns].iter().flatten().collect();
-        self.file.stored.fetch(&self.file.storage, self.index, &columns).await
     }
 
     /// The column at `index` of the fields: its chosen rows, or all of them.

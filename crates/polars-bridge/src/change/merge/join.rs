@@ -7,7 +7,7 @@ use super::keys::{Condition, Key};
 use crate::change::target::{FILE, Positions, Target};
 use crate::error::Result;
 use crate::expr::{SOURCE, TARGET, columns_of};
-use crate::query::{column, for_each_batch};
+use crate::query::{column, for_each_batch, holds};
 use crate::scan::POSITION;
 
 /// The column of a source row's index.
@@ -28,7 +28,10 @@ pub(super) fn source_side(
     let used =
         columns_used(condition, deciding).into_iter().filter(|name| name.starts_with(SOURCE));
     let mut columns = source.select(used)?.into_columns();
-    let mut can_match = BooleanChunked::full(PlSmallStr::EMPTY, true, source.height());
+    let mut can_match = match &condition.on_source {
+        Some(terms) => holds(source, terms.clone())?,
+        None => BooleanChunked::full(PlSmallStr::EMPTY, true, source.height()),
+    };
     for (index, key) in condition.keys.iter().enumerate() {
         columns.push(key.values.clone().with_name(key_name(index)).into_column());
         can_match = can_match & key.can_match();

@@ -33,6 +33,8 @@ pub(super) struct Condition {
     pub keys: Vec<Key>,
     /// The terms on the table alone.
     pub on_target: Option<Expr>,
+    /// The terms on the source alone.
+    pub on_source: Option<Expr>,
     pub rest: Option<Expr>,
 }
 
@@ -46,6 +48,7 @@ impl Condition {
         null_safe: bool,
     ) -> Result<Self> {
         let (mut keys, mut on_target, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+        let mut on_source = Vec::new();
         for term in conjuncts(bound) {
             let sides = match &term {
                 Expr::BinaryExpr {
@@ -69,9 +72,10 @@ impl Condition {
             match sides {
                 Some((target, values, null_safe)) => {
                     let key = Key::new(target, &evaluate(source, [values])?[0], null_safe, scope)?;
-                    keys.push(key.as_stored_in(table)?)
+                    keys.push(key.stored_in(table)?)
                 }
                 None if is_on(&term, TARGET) => on_target.push(term),
+                None if is_on(&term, SOURCE) => on_source.push(term),
                 None => rest.push(term),
             }
         }
@@ -81,7 +85,12 @@ impl Condition {
                 "the merge has no key; name a column, or give a condition with an equality between the table and the source"
             );
         }
-        Ok(Self { keys, on_target: all_of(on_target), rest: all_of(rest) })
+        Ok(Self {
+            keys,
+            on_target: all_of(on_target),
+            on_source: all_of(on_source),
+            rest: all_of(rest),
+        })
     }
 
     /// A test of which files may hold a match.
@@ -133,7 +142,7 @@ impl Key {
         Ok(Self { target, values, misfits, null_safe, label })
     }
 
-    fn as_stored_in(mut self, table: &Definition) -> Result<Self> {
+    fn stored_in(mut self, table: &Definition) -> Result<Self> {
         if let Some(field) = self.column().and_then(|name| table.schema().field(name)) {
             self.values = as_stored(table, field, self.values.into())?.take_materialized_series();
         }
