@@ -60,7 +60,17 @@ unsafe impl GlobalAlloc for KeepLargeBlocks {
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        unsafe { System.realloc(block, layout, size) }
+        // SAFETY: the caller promises that `size` makes a valid layout with this alignment.
+        let grown = unsafe { Layout::from_size_align_unchecked(size, layout.align()) };
+        match (layout.size() < SMALLEST && is_large(grown)).then(|| reuse(grown)).flatten() {
+            // SAFETY: the two blocks are apart, and the kept one is the larger.
+            Some(kept) => unsafe {
+                kept.copy_from_nonoverlapping(block, layout.size());
+                System.dealloc(block, layout);
+                kept
+            },
+            None => unsafe { System.realloc(block, layout, size) },
+        }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
@@ -75,12 +85,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_block_that_is_used_again_is_zeroed_when_that_is_asked() {
+    fn a_block_that_is_used_again_holds_what_was_asked_for() {
         for size in [SMALLEST + 1, SMALLEST, 2 * SMALLEST] {
             let mut block = vec![0_u8; size];
             assert!(block.iter().step_by(4099).all(|byte| *byte == 0));
             block.fill(1);
         }
         assert!(KEPT.lock().unwrap().iter().any(Option::is_some));
+
+        let mut grown = vec![7_u8; 100];
+        grown.reserve_exact(SMALLEST);
+        assert_eq!(grown, [7; 100]);
     }
 }

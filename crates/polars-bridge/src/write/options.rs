@@ -15,7 +15,8 @@ pub struct FileOptions {
     pub codec: Option<Codec>,
     /// Whether bounds and null counts go in the log and the files (yes). Row counts always do.
     pub statistics: bool,
-    /// The most rows in a row group (131,072). One is cut short at 64 MiB in memory.
+    /// The most rows in a row group (131,072). One is cut short at 64 MiB in memory, or at up to
+    /// 256 MiB if the table has over 800 columns.
     pub row_group_rows: usize,
     /// The size of a page before compression (1 MiB).
     pub page_bytes: usize,

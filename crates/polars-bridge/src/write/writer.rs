@@ -24,10 +24,11 @@ use crate::types::{ensure_storable, polars_type, value_of};
 
 /// How many partitions are written at once.
 const OPEN_PARTITIONS: usize = 16;
-/// What their rows may hold before the largest is encoded as a short row group.
-const BUFFER_BYTES: usize = 64 << 20;
 /// What a row group may take when it is decoded.
 pub(super) const ROW_GROUP_BYTES: usize = 64 << 20;
+/// A very wide table's may take this much for each column, up to four times that size. Shorter
+/// chunks would be mostly headers and dictionaries.
+const CHUNK_BYTES: usize = 80 << 10;
 const BUCKETS: usize = 64;
 /// What the rows of the other partitions may hold before they go to disk.
 const SPILL_BYTES: usize = 96 << 20;
@@ -116,6 +117,12 @@ impl DataWriter {
 }
 
 impl Output {
+    /// What a row group may take when it is decoded. The open partitions' rows may hold as much
+    /// together, before the largest is encoded as a short row group.
+    fn group_bytes(&self) -> usize {
+        (self.layout.columns.len() * CHUNK_BYTES).clamp(ROW_GROUP_BYTES, 4 * ROW_GROUP_BYTES)
+    }
+
     /// The rows of each partition in `rows`, in order of first appearance. `None` means all.
     fn split(&self, rows: &DataFrame) -> Result<Vec<(Partition, Option<Vec<IdxSize>>)>> {
         let fields = self.table.partition_fields();
@@ -219,7 +226,8 @@ impl Router {
             }
         }
         self.spill.scatter(&rows, overflow)?;
-        while self.streams.values().map(|stream| stream.bytes).sum::<usize>() > BUFFER_BYTES {
+        while self.streams.values().map(|stream| stream.bytes).sum::<usize>() > output.group_bytes()
+        {
             self.streams
                 .values_mut()
                 .max_by_key(|stream| stream.bytes)
@@ -297,7 +305,7 @@ impl Stream {
         let options = &output.options;
         let (rows, size) = self.file.as_ref().map_or((0, 0), |file| (file.rows, file.size()));
         let room = options.bytes_per_file.saturating_sub(size) as f64 / output.density;
-        let fitting = room.min(ROW_GROUP_BYTES as f64) * self.buffer.height() as f64
+        let fitting = room.min(output.group_bytes() as f64) * self.buffer.height() as f64
             / self.bytes.max(1) as f64;
         options
             .row_group_rows
